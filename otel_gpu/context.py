@@ -6,12 +6,14 @@ from typing import Any
 from opentelemetry import context, trace
 from opentelemetry.context import Context
 from opentelemetry.context.contextvars_context import ContextVarsRuntimeContext
-from opentelemetry.sdk.trace import Tracer
+from opentelemetry.sdk.trace import Span, Tracer
 from opentelemetry.trace.propagation import _SPAN_KEY
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from otel_gpu import _native
 from otel_gpu.messages import say
+from otel_gpu.patches import Patches
+from otel_gpu.threads import ThreadInheritance
 
 
 class SpanPublisher:
@@ -19,7 +21,6 @@ class SpanPublisher:
 
     def __init__(self) -> None:
         self._runtime = runtime = context._RUNTIME_CONTEXT
-        self._start_span = Tracer.start_span
         originals: tuple[Any, Any, Any]
         if type(runtime) is ContextVarsRuntimeContext:  # Its methods only pass the call on.
             variable = runtime._current_context
@@ -30,8 +31,11 @@ class SpanPublisher:
         inherited = _inherited_context()
         self.inherited = ids = trace.get_current_span(inherited).get_span_context()
         _native.start_reading_spans(ids.trace_id, ids.span_id, ids.trace_flags.sampled)
-        self._our_start_span = start_span
-        Tracer.start_span = start_span  # type: ignore[method-assign]
+        self._patches = Patches()
+        self._patches.replace(Tracer, "start_span", start_span)
+        for kind in (Span, trace.NonRecordingSpan):  # The second is what an unsampled span is.
+            self._patches.replace(kind, "end", _native.end_hook(kind.end))
+        self._threads = ThreadInheritance()
         vars(runtime).update(attach=attach, detach=detach)
         if trace.get_current_span() is trace.INVALID_SPAN and inherited:
             context.attach(trace.set_span_in_context(trace.get_current_span(inherited)))
@@ -40,8 +44,8 @@ class SpanPublisher:
     def close(self) -> None:
         _native.stop_reading_spans()
         del vars(self._runtime)["attach"], vars(self._runtime)["detach"]
-        if vars(Tracer)["start_span"] is self._our_start_span:  # Else someone has wrapped ours.
-            Tracer.start_span = self._start_span  # type: ignore[method-assign]
+        self._patches.undo()
+        self._threads.close()
 
 
 def _inherited_context() -> Context:

@@ -23,6 +23,7 @@ class Switch:
     def control(self, capture: Capture) -> None:
         self._capture = capture
         self._lock = threading.RLock()  # A new one, as this may be a forked child.
+        self._open_spans.clear()  # A child's work is not that of the spans open at the fork.
         self._apply()
 
     def set_paused(self, paused: bool) -> None:

@@ -2,15 +2,9 @@
 
 import pytest
 
+from support.parents import NO_LIMIT, assert_all_at_home
+
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
-NO_LIMIT = {"OTEL_GPU_MAX_SPANS_PER_TRACE": "0"}
-
-
-def assert_all_at_home(got, count):
-    assert len(got.operations) == count
-    for kernel in got.operations:
-        assert (got.owner(kernel) or "none") == kernel.name
-        assert kernel.trace == got.parent(kernel).trace
 
 
 def test_nested_spans(on_fake_cuda):
@@ -35,7 +29,7 @@ def test_threads(on_fake_cuda):
             with span(f"t{i}"):
                 for _ in range(50):
                     cuda.kernel(f"t{i}")
-            cuda.kernel("none")
+            cuda.kernel("main")
         with span("main"), ThreadPoolExecutor(8) as pool:
             list(pool.map(serve, range(40)))
     """,
@@ -86,29 +80,17 @@ def test_greenlets_and_a_crowded_context(on_fake_cuda):
     assert_all_at_home(got, 15)
 
 
-def test_a_task_that_outlives_its_span_opens_another_work(on_fake_cuda):
-    got = on_fake_cuda("""
-        import contextvars
-        with span("request"):
-            cuda.kernel("request")
-            later = contextvars.copy_context()
-        time.sleep(1)
-        later.run(cuda.kernel, "request")
-    """)
-    assert_all_at_home(got, 2)
-    assert len(got.named("gpu.work")) == 2
-
-
 @pytest.fixture
 def fake_torch(tmp_path):
     """Runs backward passes on a thread of its own, named as PyTorch names it."""
     (tmp_path / "torch").mkdir()
     (tmp_path / "torch/__init__.py").write_text("from . import autograd")
     (tmp_path / "torch/autograd.py").write_text(
-        "import ctypes, concurrent.futures as futures\n"
+        "import contextvars, ctypes, concurrent.futures as futures\n"
         "name_thread = lambda: ctypes.CDLL(None).prctl(15, b'pt_autograd_0')\n"
         "engine = futures.ThreadPoolExecutor(2, initializer=name_thread)\n"
-        "def _engine_run_backward(work): return engine.submit(work).result()\n"
+        "def _engine_run_backward(work):  # PyTorch's native threads inherit nothing.\n"
+        "    return contextvars.Context().run(engine.submit, work).result()\n"
         "def backward(work): return _engine_run_backward(work)\n"
     )
 
@@ -138,6 +120,22 @@ def test_backward_passes(on_fake_cuda):
         train("again", lambda: cuda.kernel("again"))
     """)
     assert_all_at_home(got, 7)
+
+
+@pytest.mark.usefixtures("fake_torch")
+def test_backward_passes_under_a_span_that_ends(on_fake_cuda):
+    got = on_fake_cuda("""
+        import torch
+        def end_midway():
+            cuda.kernel("request")
+            request.end()
+            cuda.kernel("after request")
+        request = trace.get_tracer("app").start_span("request")
+        with trace.use_span(request):
+            torch.autograd.backward(lambda: torch.autograd.backward(end_midway))
+            torch.autograd.backward(lambda: cuda.kernel("after request"))
+    """)
+    assert_all_at_home(got, 3)
 
 
 @pytest.mark.parametrize("sampler", ["always_off", "parentbased_always_off"])

@@ -8,6 +8,7 @@
 #include <list>
 #include <string_view>
 
+#include "bridge/current_span.h"
 #include "bridge/steps.h"
 
 namespace otel_gpu::bridge {
@@ -16,51 +17,67 @@ namespace {
 // A Parent that one writer changes and launches read without a lock (a sequence lock).
 class SharedParent {
  public:
-  void store(const Parent& parent) noexcept {
+  void store(const HeldParent& held) noexcept {
+    const Parent& parent = held.parent;
     ++version_;
     high_ = parent.trace.high;
     low_ = parent.trace.low;
     span_ = parent.span;
     sampled_ = parent.sampled;
     shared_ = parent.shared;
+    ended_ = parent.ended;
     name_ = parent.name;
     range_ = parent.range;
+    slot_ = held.lifetime.slot;
+    serial_ = held.lifetime.serial;
     ++version_;
   }
 
   // Caught mid-change it is unattributed: a second pass is starting or ending just then.
-  [[nodiscard]] Parent load() const noexcept {
+  [[nodiscard]] HeldParent load() const noexcept {
     const std::uint64_t version = version_;
     const Parent parent{.trace = {.high = high_, .low = low_},
                         .span = span_,
                         .sampled = sampled_,
                         .shared = shared_,
+                        .ended = ended_,
                         .name = name_,
                         .range = range_};
-    return version % 2 == 0 && version == version_ ? parent : Parent{};
+    const HeldParent held{.parent = parent, .lifetime = {.slot = slot_, .serial = serial_}};
+    return version % 2 == 0 && version == version_ ? held : HeldParent{};
   }
 
  private:
-  std::atomic<std::uint64_t> version_{0}, high_{0}, low_{0}, span_{0};
-  std::atomic<bool> sampled_{false}, shared_{false};
+  std::atomic<std::uint64_t> version_{0}, high_{0}, low_{0}, span_{0}, serial_{0};
+  std::atomic<bool> sampled_{false}, shared_{false}, ended_{false};
   std::atomic<SpanNameId> name_{0};
   std::atomic<RangeId> range_{0};
+  std::atomic<Lifetime::Slot*> slot_{nullptr};
 };
 
 SharedParent agreed;
 
 // Guarded by the GIL, and never destroyed, as a daemon thread may be in a pass at exit.
-std::list<Parent>& running() {
-  static auto* passes = new std::list<Parent>;
+std::list<HeldParent>& running() {
+  static auto* passes = new std::list<HeldParent>;
   return *passes;
 }
 
 void update_agreed() {
-  const std::list<Parent>& passes = running();
+  const std::list<HeldParent>& passes = running();
   const bool unanimous =
-      !passes.empty() && std::ranges::adjacent_find(passes, std::not_equal_to()) == passes.end();
-  const Parent parent = unanimous ? passes.front() : Parent{};
-  if (parent != agreed.load()) agreed.store(parent);
+      !passes.empty() &&
+      std::ranges::adjacent_find(passes, std::not_equal_to(), &HeldParent::parent) == passes.end();
+  const HeldParent held = unanimous ? passes.front() : HeldParent{};
+  if (held.parent != agreed.load().parent) agreed.store(held);
+}
+
+// With its span's lifetime, since another thread may end that span in the middle of the pass.
+HeldParent parent_of_new_pass() {
+  if (under_span()) return {.parent = current_parent(), .lifetime = current_lifetime()};
+  const Parent parent = current_parent();
+  const bool nested = on_backward_thread() && parent.known();
+  return {.parent = parent, .lifetime = nested ? agreed.load().lifetime : Lifetime{}};
 }
 
 // Plain C API and no destructors: at exit, CPython unwinds a daemon thread through this frame.
@@ -73,7 +90,7 @@ PyObject* call(PyObject* functions, PyObject* arguments, PyObject* keywords) {
   if (only_traced) return PyObject_Call(run_backward, arguments, keywords);
 
   const std::uint64_t started = backward_started();
-  const auto pass = running().insert(running().end(), current_parent());
+  const auto pass = running().insert(running().end(), parent_of_new_pass());
   update_agreed();
   PyObject* result = PyObject_Call(run_backward, arguments, keywords);
   running().erase(pass);
@@ -105,6 +122,6 @@ bool on_backward_thread() noexcept {
   return named_so;
 }
 
-Parent backward_parent() noexcept { return agreed.load(); }
+Parent backward_parent() noexcept { return agreed.load().now(); }
 
 }  // namespace otel_gpu::bridge

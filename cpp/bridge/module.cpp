@@ -13,6 +13,7 @@
 
 #include "bridge/counters.h"
 #include "bridge/current_span.h"
+#include "bridge/inheritance.h"
 #include "bridge/process.h"
 #include "bridge/pytorch.h"
 #include "bridge/span_hooks.h"
@@ -128,6 +129,7 @@ void define_context(nb::module_& module) {
   module.def("stop_reading_spans", stop_reading_spans);
   initialise_span_hooks();
   module.def("span_hooks", span_hooks);
+  module.def("end_hook", end_hook);
   module.def("processor_hooks", processor_hooks);
   module.def("span_linked", [](SpanId span, const std::vector<std::pair<nb::int_, SpanId>>& ids) {
     std::vector<Link> links;
@@ -174,6 +176,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // Daemon threads keep a Capture alive at exit.
   otel_gpu::bridge::define_capture(module);
   otel_gpu::bridge::define_context(module);
+  otel_gpu::bridge::define_inheritance(module);
   otel_gpu::bridge::define_pytorch(module);
   otel_gpu::bridge::define_sources(module);
   otel_gpu::bridge::define_process(module);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "bridge/c_api.h"
 #include "bridge/current_span.h"
 #include "core/span_names.h"
 #include "core/tracer.h"
@@ -25,6 +26,7 @@ struct Words {
   PyObject* ours = PyUnicode_InternFromString("_otel_gpu");
   PyObject* get_span_context = PyUnicode_InternFromString("get_span_context");
   PyObject* ids = PyUnicode_InternFromString("_context");
+  PyObject* end_time = PyUnicode_InternFromString("_end_time");
   PyObject* links = PyUnicode_InternFromString("_links");
   PyObject* items = PyUnicode_InternFromString("_dq");
   PyObject* name = PyUnicode_InternFromString("name");
@@ -53,6 +55,26 @@ Parent read_ids(PyObject* ids) {
   return PyErr_Occurred() == nullptr ? parent : Parent{};
 }
 
+// Takes the reference to `object`, which may be null with the error set.
+void keep_on(PyObject* span, PyObject* object) {
+  if (object != nullptr) PyObject_SetAttr(span, words->ours, object);
+  Py_XDECREF(object);
+}
+
+// For a span that we did not see start. Only one that the SDK records is known to be local: any
+// other stands for a caller's, whose end we will not see.
+PyObject* adopt(PyObject* span, const Parent& parent) {
+  PyObject* end_time = parent.shared ? nullptr : PyObject_GetAttr(span, words->end_time);
+  if (end_time == nullptr) return forgive_error() ? new_span_object({.parent = parent}) : nullptr;
+  PyObject* object = new_open_span_object(parent);
+  if (object != nullptr && end_time != Py_None) end_span(object);
+  Py_DECREF(end_time);
+  if (object == nullptr) return nullptr;
+  keep_on(span, Py_NewRef(object));
+  if (!forgive_error()) Py_CLEAR(object);
+  return object;
+}
+
 // A new reference to the object that stands for a context's span, or null with the error set.
 PyObject* span_object_in(PyObject* self, PyObject* context) {
   PyObject* span =
@@ -62,9 +84,8 @@ PyObject* span_object_in(PyObject* self, PyObject* context) {
   if (noted != nullptr && parent_in(noted) != nullptr) return noted;
   Py_XDECREF(noted);
   if (!forgive_error()) return nullptr;
-  // A remote parent, or one that is older than we are.
   const Parent parent = read_ids(PyObject_CallMethodNoArgs(span, words->get_span_context));
-  return forgive_error() ? new_span_object(parent) : nullptr;
+  return forgive_error() ? adopt(span, parent) : nullptr;
 }
 
 PyObject* current_span_object(PyObject* self) {
@@ -128,16 +149,16 @@ SpanNameId number_of(PyObject* name, SpanNameId parent) {
   return id;
 }
 
-void note_on(PyObject* span, PyObject* name, const Parent& around) {
+void note_on(PyObject* span, PyObject* name, const HeldParent& held) {
+  const Parent& around = held.parent;
   Parent own = read_ids(PyObject_GetAttr(span, words->ids));
-  // A disabled tracer hands back a span that is not new.
-  if (!own.known() || own.span == around.span) return;
+  if (!own.known()) return;
+  // A disabled tracer hands back a stand-in for the span around it.
+  if (own.span == around.span) return keep_on(span, new_span_object(held));
   const bool child = own.trace == around.trace;
   own.shared = child && around.shared;
   own.name = number_of(name, child ? around.name : 0);
-  PyObject* object = new_span_object(own);
-  if (object != nullptr) PyObject_SetAttr(span, words->ours, object);
-  Py_XDECREF(object);
+  keep_on(span, new_open_span_object(own));
 }
 
 // Tracer.start_span(self, name, context=None, ...)
@@ -149,11 +170,21 @@ PyObject* start_span(PyObject* self, PyObject* const* values, Py_ssize_t positio
   const Arguments arguments{.values = values, .positional = positional, .keywords = keywords};
   PyObject* context = arguments.find(2, words->context);
   PyObject* around = context == Py_None ? current_span_object(self) : span_object_in(self, context);
-  if (const Parent* parent = around != nullptr ? parent_in(around) : nullptr)
+  if (const HeldParent* parent = around != nullptr ? parent_in(around) : nullptr)
     note_on(span, arguments.find(1, words->name), *parent);
   Py_XDECREF(around);
   if (!forgive_error()) Py_CLEAR(span);
   return span;
+}
+
+// Span.end(self, ...), where `self` is the original. A processor would not hear of unsampled spans,
+// nor of another provider's.
+PyObject* end(PyObject* self, PyObject* const* values, Py_ssize_t positional, PyObject* keywords) {
+  PyObject* noted = positional != 0 ? PyObject_GetAttr(values[0], words->ours) : nullptr;
+  if (noted != nullptr) end_span(noted);
+  Py_XDECREF(noted);
+  if (!forgive_error()) return nullptr;
+  return PyObject_Vectorcall(self, values, static_cast<std::size_t>(positional), keywords);
 }
 
 // A span processor's methods. `self` is the function that takes a span with links.
@@ -176,16 +207,6 @@ PyObject* on_end(PyObject* self, PyObject* span) {
   return result;
 }
 
-PyMethodDef with_keywords(const char* name, decltype(start_span) function) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
-          METH_FASTCALL | METH_KEYWORDS, nullptr};
-}
-
-nanobind::object checked(PyObject* object) {
-  if (object == nullptr) throw nanobind::python_error();
-  return nanobind::steal(object);
-}
-
 }  // namespace
 
 nanobind::tuple span_hooks(nanobind::handle start, const nanobind::tuple& attach_detach_get,
@@ -200,6 +221,11 @@ nanobind::tuple span_hooks(nanobind::handle start, const nanobind::tuple& attach
   };
   return nanobind::make_tuple(checked(PyInstanceMethod_New(hook(methods[0]).ptr())),
                               hook(methods[1]), hook(methods[2]));
+}
+
+nanobind::object end_hook(nanobind::handle original_end) {
+  static PyMethodDef method = with_keywords("end", end);
+  return checked(PyInstanceMethod_New(checked(PyCFunction_New(&method, original_end.ptr())).ptr()));
 }
 
 nanobind::tuple processor_hooks(nanobind::handle keep_links) {

@@ -15,6 +15,9 @@ void initialise_span_hooks();
 nanobind::tuple span_hooks(nanobind::handle start, const nanobind::tuple& attach_detach_get,
                            nanobind::handle span_key);
 
+// Wraps the `end` method of a class of spans, so that later launches are no longer the span's.
+nanobind::object end_hook(nanobind::handle original_end);
+
 // Returns a span processor's (on_start, on_end). Both call `keep_links` with a span that has any.
 nanobind::tuple processor_hooks(nanobind::handle keep_links);
 

@@ -59,7 +59,7 @@ Parent FaultBursts::parent_of(const Event& burst) const {
     if (!found) found = stretch.parent;
     // It spans several ranges, so it belongs to the span around them.
     if (found->range != stretch.parent.range) found->range = 0;
-    if (found->span != stretch.parent.span) return {};
+    if (found->span != stretch.parent.span || found->ended != stretch.parent.ended) return {};
   }
   return found.value_or(Parent{});
 }

@@ -19,6 +19,7 @@ constexpr Nanos kClockError = 100 * kMicrosecond;
 }  // namespace
 
 void OpenRanges::add(const ranges::Note& note) {
+  if (note.start == 0 && note.parent.ended) link_step(note.id, note.parent.link());
   if (note.start != 0) open(note);
   if (note.end != 0) end(note.id, note.end, note.start == 0 ? note.name() : "");
 }
@@ -33,13 +34,14 @@ void OpenRanges::open(const ranges::Note& note) {
   }
   const auto range = std::make_shared<Range>(
       Range{.report = {.trace = {}, .domain = note.domain, .kind = note.kind, .start = note.start},
-            .inside = note.parent});
-  if (const auto found = ranges_.find(note.parent.range); found != ranges_.end()) {
-    const Range& enclosing = *found->second;
+            .inside = note.parent,
+            .under_open_span = note.parent.known()});
+  if (const std::shared_ptr<Range>* found = innermost(note.parent)) {
+    const Range& enclosing = **found;
     range->inside = enclosing.inside;
     range->step = enclosing.step;
     range->report.undecided = enclosing.report.undecided;
-    range->enclosing = enclosing.report.span != 0 ? found->second : enclosing.enclosing;
+    range->enclosing = enclosing.report.span != 0 ? *found : enclosing.enclosing;
   }
   range->inside.range = 0;
   range->inside.name = intern_span_name(range->inside.name, note.name());
@@ -50,6 +52,22 @@ void OpenRanges::open(const ranges::Note& note) {
     range->step = steps_.open(range->inside, note.number, note.start);
   }
   ranges_[note.id] = range;
+}
+
+const std::shared_ptr<Range>* OpenRanges::innermost(const Parent& parent) const {
+  if (parent.range == 0) return nullptr;
+  const auto found = ranges_.find(parent.range);
+  if (found == ranges_.end()) return nullptr;
+  // A range that outlives its span would take later work into that span's trace.
+  return parent.ended && found->second->under_open_span ? nullptr : &found->second;
+}
+
+void OpenRanges::link_step(RangeId inside, const Link& ended_span) {
+  const auto found = ranges_.find(inside);
+  if (found == ranges_.end()) return;
+  Range* root = found->second.get();
+  while (root->enclosing) root = root->enclosing.get();
+  if (root->report.parent == 0 && !root->report.continues) root->report.ended_span = ended_span;
 }
 
 void OpenRanges::give_span(Range& range) {
@@ -63,13 +81,15 @@ void OpenRanges::give_span(Range& range) {
   // Steps stand for the application's own spans, so the sampler alone limits their rate.
   if (report.kind == ranges::Kind::range && !budget_.has_rate_for_range()) return;
   if (!inside.known()) {
+    if (inside.ended) report.ended_span = inside.link();
+    inside.ended = false;
     if (!is_step) inside.trace = new_trace_id();
     inside.sampled = true;
     report.undecided = !is_step;
   } else if (const auto room = budget_.take_range(inside); room == Budget::Room::granted) {
     report.parent = inside.span;
   } else if (room == Budget::Room::elsewhere || is_step) {
-    report.continues = Link{.trace = inside.trace, .span = inside.span};
+    report.continues = inside.link();
     inside.trace = new_trace_id();
     inside.shared = false;
     if (range.enclosing) std::exchange(range.enclosing, nullptr)->has_children = true;
@@ -107,9 +127,8 @@ void OpenRanges::end(RangeId id, Nanos time, std::string_view new_name) {
 }
 
 Range* OpenRanges::around(const Launch& launch) {
-  if (launch.parent.range == 0) return nullptr;
-  const auto found = ranges_.find(launch.parent.range);
-  Range* range = found != ranges_.end() ? found->second.get() : nullptr;
+  const std::shared_ptr<Range>* found = innermost(launch.parent);
+  Range* range = found != nullptr ? found->get() : nullptr;
   // The range whose span it would go under may have ended, on this thread or another.
   while (range != nullptr) {
     const Range& owner = range->report.span == 0 && range->enclosing ? *range->enclosing : *range;

@@ -21,6 +21,7 @@ struct RangeReport {
   SpanId parent = 0;       // Zero at the root of a trace.
   bool undecided = false;  // The sampler has yet to see this trace.
   std::optional<Link> continues{};
+  std::optional<Link> ended_span{};  // It is a root because this span around it had ended.
   std::string name{};
   const char* domain = nullptr;
   ranges::Kind kind = ranges::Kind::range;
@@ -35,6 +36,7 @@ struct Range {
   std::shared_ptr<Range> enclosing{};
   std::shared_ptr<Step> step{};
   bool has_children = false;
+  bool under_open_span = false;
 };
 
 // The collector's view of ranges: which get a span, and what launches inside them belong to.
@@ -53,6 +55,8 @@ class OpenRanges {
 
  private:
   void open(const ranges::Note& note);
+  [[nodiscard]] const std::shared_ptr<Range>* innermost(const Parent& parent) const;
+  void link_step(RangeId inside, const Link& ended_span);
   void give_span(Range& range);
   void end(RangeId id, Nanos time, std::string_view new_name);
 

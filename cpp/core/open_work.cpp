@@ -9,6 +9,8 @@ namespace {
 
 constexpr Nanos kMaxAge = 10 * kSecond;
 constexpr Nanos kUnattributedWindow = kSecond;
+// Each is a trace. Work under further ended spans joins the window's work under no span.
+constexpr std::size_t kMaxLinkedWorksPerWindow = 256;
 constexpr std::size_t kMaxHeldOperations = 250'000;  // Only reached with the limits lifted.
 // Reached while a long kernel keeps every span's work open. The oldest then close early.
 constexpr std::size_t kMaxOpen = 16'384;
@@ -25,15 +27,25 @@ const WorkReport* OpenWork::add(const Event& event, const Launch& launch, const 
   steps_.add(event, launch.time, range != nullptr ? range->step.get() : nullptr);
   const Parent& parent = range != nullptr ? range->inside : launch.parent;
   if (parent.known() && !parent.sampled) return nullptr;
-  Key key{.trace = parent.trace, .span = parent.span, .device = event.device};
-  if (!parent.known()) {
-    key.trace = {};
-    const Nanos time = launch.time != 0 ? launch.time : event.start;
-    key.window_end = (time / kUnattributedWindow + 1) * kUnattributedWindow;
-  }
-  Work& work = entry_for(key, parent, range != nullptr && range->report.undecided).work;
+  const Key key =
+      parent.known()
+          ? Key{.trace = parent.trace, .span = parent.span, .device = event.device}
+          : unattributed_key(parent, event.device, launch.time != 0 ? launch.time : event.start);
+  const bool undecided = range != nullptr && range->report.undecided;
+  Work& work = entry_for(key, key.span != 0 ? parent : Parent{}, undecided).work;
   work.add(event, launch, filter_.shows(event.label()), budget_);
   return &work.report();
+}
+
+OpenWork::Key OpenWork::unattributed_key(const Parent& parent, const Device* device,
+                                         Nanos launched) {
+  const Nanos window_end = (launched / kUnattributedWindow + 1) * kUnattributedWindow;
+  const Key unlinked{.trace = {}, .window_end = window_end, .device = device};
+  if (!parent.ended) return unlinked;
+  const Key linked{
+      .trace = parent.trace, .span = parent.span, .window_end = window_end, .device = device};
+  if ((last_ != nullptr && last_->key == linked) || by_key_.contains(linked)) return linked;
+  return linked_works_[window_end]++ < kMaxLinkedWorksPerWindow ? linked : unlinked;
 }
 
 void OpenWork::finish_step(const Parent& step, const Device* device, const Split& split) {
@@ -70,6 +82,7 @@ std::vector<WorkReport> OpenWork::close_finished(Nanos reported_until, Nanos hor
   for (Entry& entry : entries_) entry.work.settle_before(horizon, computing_on(entry.key.device));
   for (auto& [device, computing] : computing_) computing.forget_before(horizon);
   const Nanos stale = std::max(reported_until, time_ - kMaxAge);
+  linked_works_.erase(linked_works_.begin(), linked_works_.lower_bound(time_ - kMaxAge));
   std::erase_if(ended_, [&](const auto& ended) {
     if (ended.second > stale) return false;
     links_.erase(ended.first);
@@ -84,6 +97,7 @@ std::vector<WorkReport> OpenWork::close_all() {
 }
 
 void OpenWork::copy_links(Entry& entry) const {
+  if (entry.key.window_end != 0) return;
   if (const auto found = links_.find(entry.key.span); found != links_.end())
     entry.work.set_links(found->second);
 }
@@ -97,7 +111,7 @@ bool OpenWork::finished(const Entry& entry, Nanos reported_until) const {
 }
 
 bool OpenWork::is_over(const Key& key, Nanos reported_until) const {
-  if (key.span == 0) return key.window_end <= reported_until;
+  if (key.window_end != 0) return key.window_end <= reported_until;
   const auto ended = ended_.find(key.span);
   return ended != ended_.end() && ended->second <= reported_until;
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <list>
+#include <map>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -36,7 +37,7 @@ class OpenWork {
   struct Key {
     TraceId trace;
     SpanId span = 0;
-    Nanos window_end = 0;  // Unattributed work is grouped by launch time instead.
+    Nanos window_end = 0;  // Unattributed work is grouped by launch time, and by its link.
     const Device* device = nullptr;
     bool operator==(const Key&) const = default;
   };
@@ -51,6 +52,7 @@ class OpenWork {
     bool over = false;  // Its span has ended, and all that it launched is reported.
   };
 
+  Key unattributed_key(const Parent& parent, const Device* device, Nanos launched);
   Entry& entry_for(const Key& key, const Parent& parent, bool undecided);
   void copy_links(Entry& entry) const;
   [[nodiscard]] bool finished(const Entry& entry, Nanos reported_until) const;
@@ -68,6 +70,7 @@ class OpenWork {
   std::list<Entry> entries_;  // The oldest first, which is the order that they draw on a budget.
   std::unordered_map<Key, Entry*, HashKey> by_key_;
   Entry* last_ = nullptr;
+  std::map<Nanos, std::size_t> linked_works_;  // How many each window has opened, by its end.
   std::unordered_map<SpanId, Nanos> ended_;
   std::unordered_map<SpanId, std::vector<Link>> links_;
 };

@@ -20,19 +20,27 @@ struct TraceId {
   bool operator==(const TraceId&) const = default;
 };
 
+struct Link {
+  TraceId trace;
+  SpanId span = 0;
+};
+
 // The application span that was current at a launch, and the innermost range inside that. All zero
 // means unattributed.
 struct Parent {
   TraceId trace;
   SpanId span = 0;
   bool sampled = false;
-  bool shared = false;  // The trace came from outside, so the job's other ranks may add to it.
+  bool shared : 1 = false;  // The trace came from outside, so the job's other ranks may add to it.
+  bool ended : 1 = false;   // The span had ended, so the work is unattributed and only links to it.
   SpanNameId name = 0;
   RangeId range = 0;
 
-  [[nodiscard]] bool known() const noexcept { return span != 0; }
+  [[nodiscard]] bool known() const noexcept { return span != 0 && !ended; }
+  [[nodiscard]] Link link() const noexcept { return {.trace = trace, .span = span}; }
   bool operator==(const Parent&) const = default;
 };
+static_assert(sizeof(Parent) == 32, "A launch's note must fit one 64-byte slot of a ring.");
 
 struct Launch {
   Parent parent;
@@ -43,11 +51,6 @@ struct Launch {
 
 // The parent of an operation that is counted in metrics, and gets no span.
 inline constexpr Parent kNotSampled{.trace = {}, .span = 1};
-
-struct Link {
-  TraceId trace;
-  SpanId span = 0;
-};
 
 // Whether a call launches kernels. A training step's forward pass begins with one.
 enum class Purpose : std::uint8_t { other, compute };

@@ -135,7 +135,8 @@ class Stack {
     around_steps_ = std::max(around_steps_, pushed_before(before));
     const Frame* first_inside = deeper_than(around_steps_).data();
     for (Frame& frame : frames()) {
-      if (frame.pushed && is_after(frame.opened, before) && frame.note.parent.span == step.span)
+      const bool same_span = frame.note.parent.ended || frame.note.parent.span == step.span;
+      if (frame.pushed && is_after(frame.opened, before) && same_span)
         move(frame, &frame >= first_inside ? step : outside);
     }
   }

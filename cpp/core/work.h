@@ -34,7 +34,7 @@ struct Group {
 enum class Placement : std::uint8_t {
   child,         // Under the span that launched it.
   continuation,  // At the root of a trace of its own, linked to that span, whose trace is full.
-  unattributed,  // At the root of a trace of its own.
+  unattributed,  // At the root of a trace of its own, linked to any span that had ended.
   none,          // Operations with no device go straight under the span that launched them.
 };
 

@@ -100,10 +100,11 @@ class WorkEncoder {
         write_id(out, field::kParentSpanId, work_.parent.span);
         break;
       case Placement::continuation:
-        write_link(out, {.trace = work_.parent.trace, .span = work_.parent.span});
+        write_link(out, work_.parent.link());
         break;
       case Placement::unattributed:
         attributes.add(attribute::kAttributed, false);
+        if (work_.parent.ended) write_link(out, work_.parent.link());
         break;
     }
   }
@@ -137,6 +138,10 @@ SpanChunk encode_range(const RangeReport& range, Nanos wall_offset) {
     if (range.continues) write_link(out, *range.continues);
     Attributes attributes(out, field::kAttributes);
     add_range(attributes, range);
+    if (range.ended_span) {
+      attributes.add(attribute::kAttributed, false);
+      write_link(out, *range.ended_span);
+    }
   });
   return chunk;
 }

@@ -28,6 +28,7 @@ _NUMBERS = {
     **WORK_TOTALS,
     **STEP_PARTS,
     "index": "gpu.index",
+    "attributed": "gpu.attributed",
     "stream": "gpu.stream.id",
     "queued": "gpu.queue.time",
     "blocks": "gpu.kernel.grid",
@@ -131,7 +132,8 @@ class SpanCollector:
         work = ours & ~typed & (rows["name"] == self._indexes["gpu.work"])
         roll_up = ours & ~work & ~np.isnan(rows["time"])
         operation = ours & typed & ~roll_up
-        continued = ours & (rows["parent"] == 0)  # In a trace of its own, as that one was full.
+        # In a trace of its own, as that one was full. Unattributed work links to an ended span.
+        continued = ours & (rows["parent"] == 0) & (rows["attributed"] != 0)
         rows["parent"][continued] = rows["link"][continued]
 
         chosen = ~(work | roll_up | operation), work, operation

@@ -136,6 +136,20 @@ def test_totals_need_neither_the_budget_nor_the_sampler(record, folder):
     assert data["devices"][0]["gaps"] == approx(1999 * 3e-6, rel=0.02)
 
 
+def test_work_that_only_links_to_an_ended_span_is_not_that_spans(record, folder):
+    record("""
+        from support.nvtx import annotate
+        with span("request") as request:
+            kernel(1)
+        with trace.use_span(request):
+            kernel(1), kernel(1)
+            with annotate("late"):
+                kernel(1)
+    """)
+    spans = {row["span"]: row["operations"] for row in tables(folder)["spans"]}
+    assert spans == {"request": 1, "(no span)": 2, "late": 1}
+
+
 def test_work_in_a_trace_of_its_own_stays_with_its_span(record, folder):
     record("""
         with span("job"):
