@@ -1,6 +1,7 @@
 #include "bridge/pytorch.h"
 
 #include "bridge/backward.h"
+#include "bridge/module_calls.h"
 #include "bridge/operators.h"
 #include "bridge/steps.h"
 #include "bridge/torch_library.h"
@@ -15,6 +16,7 @@ void define_pytorch(nb::module_& module) {
                               const nb::str& our_folder, nb::handle module_call) {
     return torch::open(extension.c_str(), folder.ptr(), our_folder.ptr(), module_call.ptr());
   });
+  module.def("watch_grad_mode", watch_grad_mode);
   define_steps(module);
   define_operators(module);
 }

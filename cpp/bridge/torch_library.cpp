@@ -35,6 +35,7 @@ bool open(const char* extension, PyObject* folder, PyObject* our_folder, PyObjec
   return find(loaded.enter_autocast, "_ZN2at8autocast17increment_nestingEv") &&
          find(loaded.leave_autocast, "_ZN2at8autocast17decrement_nestingEv") &&
          find(loaded.grad_enabled, "_ZN3c108GradMode10is_enabledEv") &&
+         find(loaded.set_grad_enabled, kSetGradEnabled) &&
          find(loaded.nodes_made, "_ZN2at15sequence_number4peekEv") &&
          find(loaded.thread_id, "_ZN2at14RecordFunction15currentThreadIdEv") &&
          find(loaded.add_callback, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE") &&

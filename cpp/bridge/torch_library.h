@@ -9,10 +9,13 @@
 
 namespace otel_gpu::bridge::torch {
 
+inline constexpr const char* kSetGradEnabled = "_ZN3c108GradMode11set_enabledEb";
+
 // The PyTorch that the program has imported. We neither link it nor build against it.
 struct Library {
   // Of the calling thread.
   bool (*grad_enabled)();
+  void (*set_grad_enabled)(bool);
   std::uint64_t (*nodes_made)();
   std::uint64_t (*thread_id)();
   int (*enter_autocast)();

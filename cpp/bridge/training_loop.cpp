@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "bridge/module_calls.h"
 #include "bridge/torch_library.h"
 
 namespace otel_gpu::bridge {
@@ -10,12 +11,6 @@ namespace {
 using ranges::Phase;
 
 constexpr Nanos kPatience = 10 * kSecond;
-
-bool in_module() {
-  PythonFrame frame = PythonFrame::innermost();
-  while (frame && !torch::library().calls_module(frame)) frame = frame.caller();
-  return static_cast<bool>(frame);
-}
 
 // A call may have started before we followed the loop.
 bool leave_outermost(unsigned& depth) {
@@ -39,7 +34,12 @@ Parent TrainingLoop::launching(Purpose purpose) noexcept {
       launching_after_fetch(autograd, purpose);
       break;
     case Stage::forward:
-      launching_forward(autograd);
+      if (batch_.from_evaluation && batch_.inferred && is_forward(autograd)) {
+        end_step(now());
+        start_forward(autograd, last_activity_);
+      } else {
+        launching_forward(autograd);
+      }
       break;
     case Stage::backward:
       break;
@@ -71,7 +71,7 @@ Parent TrainingLoop::launching(Purpose purpose) noexcept {
 TrainingLoop::Autograd TrainingLoop::look() noexcept {
   const torch::Library& torch = torch::library();
   const std::uint64_t nodes = torch.nodes_made();
-  const bool enabled = torch.grad_enabled();
+  const bool enabled = torch.grad_enabled() || module_prepares_training();
   const bool made_node = std::exchange(nodes_seen_, nodes) != nodes;
   if (enabled && made_node && !batch_.recorded && torch.in_autocast_operator())
     return {.enabled = !inferring_, .recorded = false, .doubtful = true};
@@ -90,7 +90,8 @@ bool TrainingLoop::is_forward(Autograd autograd) const noexcept {
 void TrainingLoop::launching_after_fetch(Autograd autograd, Purpose purpose) noexcept {
   start_data();
   if (fetches_ != 0) return;
-  if (purpose == Purpose::compute) {
+  // Lightning launches kernels to check a loader's length before it takes the first batch.
+  if (purpose == Purpose::compute && (batch_.fetched || autograd.recorded || in_module())) {
     start_forward(autograd, last_activity_);
   } else {
     batch_.recorded |= autograd.recorded;
@@ -138,25 +139,41 @@ void TrainingLoop::fetch_started(const void* subject, bool under_span) noexcept 
   const bool enabled = look().enabled;
   // A forward pass may fetch a second batch: the next one, or one from another loader.
   const bool again = subject == nullptr || subject == batch_.loader;
-  if (batch_.recorded ? again : batch_.inferred) evaluation_seen();
+  const bool evaluated =
+      (batch_.recorded ? again : batch_.inferred) || (batch_.from_evaluation && enabled);
+  if (evaluated) evaluation_seen();
   if (stage_ == Stage::tail) end_step(time);
-  if (!enabled || under_span || stage_ == Stage::evaluating) return;
+  if (under_span || stage_ == Stage::evaluating || (step_.trains && !enabled)) return;
   if (stage_ != Stage::loading) {
     enter(Stage::loading, time);
     batch_.asked = time;
     batch_.fetched = false;
   }
-  if (subject != nullptr) batch_.loader = subject;
+  if (subject == nullptr) {
+    reads_ahead_ = nullptr;
+  } else if (std::exchange(batch_.loader, subject) == subject && batch_.fetched) {
+    reads_ahead_ = subject;
+  }
+  batch_.after_evaluation |= evaluated;
+  // One fetch with gradients off is not enough, since training may run a teacher in the same block.
+  batch_.from_evaluation |= !enabled && (evaluated || subject == nullptr);
   deadline_ = 0;
 }
 
 void TrainingLoop::fetch_ended(bool returned) noexcept {
   if (!leave_outermost(fetches_) || stage_ != Stage::loading) return;
   last_activity_ = now();
-  batch_.fetched |= returned && batch_.loader != nullptr;
-  if (step_.open) return;
-  if (!returned && !batch_.fetched) enter(Stage::outside, last_activity_);
-  wait_from(last_activity_);
+  // A loop that reads ahead, as Accelerate's does, still holds a batch when its loader runs out.
+  const bool holds_last = !returned && batch_.after_evaluation && batch_.loader == reads_ahead_;
+  batch_.from_evaluation |= holds_last;
+  batch_.fetched |= (returned || holds_last) && batch_.loader != nullptr;
+  // Started now, while Python can still choose a trace for a step that follows with no fetch.
+  if (batch_.from_evaluation && batch_.fetched) start_data();
+  if (!step_.open && !returned && !batch_.fetched) {
+    enter(Stage::outside, last_activity_);
+    batch_.after_evaluation = batch_.from_evaluation = false;
+  }
+  if (!step_.open || batch_.from_evaluation) wait_from(last_activity_);
 }
 
 void TrainingLoop::evaluation_seen() noexcept {

@@ -76,7 +76,9 @@ class TrainingLoop {
     bool fetched = false;
     bool recorded = false;
     bool inferred = false;
-    bool certain = false;  // It has had a launch that was not doubtful.
+    bool certain = false;           // It has had a launch that was not doubtful.
+    bool after_evaluation = false;  // Its fetch ended the evaluation of the batch before.
+    bool from_evaluation = false;   // Its loop evaluates, so training that follows is another step.
   };
 
   Autograd look() noexcept;
@@ -97,6 +99,7 @@ class TrainingLoop {
   Batch batch_;
   std::optional<Parent> phase_;
   std::optional<Parent> next_trace_;
+  const void* reads_ahead_ = nullptr;  // A loader that gave a batch before the last one was used.
   std::int64_t number_ = 0;
   std::uint64_t nodes_seen_ = 0;
   Nanos last_activity_ = 0;

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/api.h"
+
 namespace otel_gpu {
 
 using Replacements = std::map<std::string, void*, std::less<>>;
@@ -59,6 +61,6 @@ void require_function(void* library, const char* name, Function*& function) {
 bool redirect_calls(void* library, const Replacements& replacements);
 
 // Sends the calls that one library makes to others' functions to ours.
-bool redirect_calls_from(void* library, const Replacements& replacements);
+OTEL_GPU_API bool redirect_calls_from(void* library, const Replacements& replacements);
 
 }  // namespace otel_gpu

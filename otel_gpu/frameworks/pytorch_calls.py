@@ -73,6 +73,7 @@ class _Wrapper:
         self.set_up: Callable[[Any], None] = dynamo.disable(self._wrap_step)
         # Dynamo still inlines a wrapper. Where it cannot, the wrapper runs as it is written.
         dynamo.eval_frame.skip_code(self._wrap(print, Call.SETUP).__code__)
+        _native.watch_grad_mode()
         for module, name, call in _CALLS:
             with suppress(AttributeError):
                 owner, method, function = wrapt.resolve_path(module, name)

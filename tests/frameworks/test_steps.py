@@ -7,15 +7,15 @@ import pytest
 
 from support import programs
 from support.otlp import Data
-from support.steps import in_order, kernels, lineage, phases, split, steps
+from support.steps import ONE_BATCH, in_order, kernels, lineage, phases, split, steps
 
-ONE_BATCH = "data forward backward optimizer"
 TWO_BATCHES = "data forward backward data forward backward optimizer"
 NO_DATA = "forward backward optimizer"
 PHASES = {
     "plain": [ONE_BATCH] * 3,
     "no_loader": [NO_DATA] * 3,
     "no_module": [NO_DATA] * 3,
+    "kernel_before_the_first_batch": [ONE_BATCH] * 3,
     "starved": [ONE_BATCH] * 3,
     "accumulation": [TWO_BATCHES] * 2,
     "accumulation_fetched_ahead": ["data forward backward forward backward optimizer"] * 2,
@@ -27,6 +27,11 @@ PHASES = {
     "update_in_backward": ["data forward backward"] * 3,
     "update_by_hand": ["data forward backward"] * 3,
     "evaluation_between_epochs": [ONE_BATCH] * 3,
+    "evaluation_that_fetches_without_gradients": [ONE_BATCH] * 2,
+    "evaluation_that_stops_early": [NO_DATA] * 2,
+    "teacher_that_fetches": [ONE_BATCH] * 3,
+    "hook_without_gradients": [NO_DATA] * 4,
+    "forward_without_gradients": [NO_DATA] * 3,
     "evaluation_with_no_loader": [NO_DATA] * 3,
     "evaluation_with_autocast": [NO_DATA] * 3,
     "evaluation_inside_a_step": [
@@ -71,9 +76,14 @@ def test_each_loop_has_numbered_steps_with_their_phases(loops):
         assert forward == {"train.step/forward"}, name
         assert homes(name, lambda k: "tanh_backward" in k) == {"train.step/backward"}, name
     assert homes("own_spans", lambda kernel: "tanh" in kernel) == {"step"}
+    assert homes("hook_without_gradients", lambda kernel: "cos" in kernel) == {"train.step/forward"}
 
     for name, expected in {
         "evaluation_between_epochs": {"evaluation/forward"},
+        "evaluation_that_fetches_without_gradients": {"evaluation/forward"},
+        "evaluation_that_stops_early": {"evaluation/forward"},
+        "hook_without_gradients": {""},
+        "forward_without_gradients": {""},
         "evaluation_with_no_loader": {"", "evaluation/forward"},
         "evaluation_with_autocast": {""},
         "evaluation_inside_a_step": {""},

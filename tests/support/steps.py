@@ -1,5 +1,7 @@
 """Finds training steps in what a program exported."""
 
+ONE_BATCH = "data forward backward optimizer"
+
 
 def in_order(spans):
     return sorted(spans, key=lambda span: span.start)

@@ -1,23 +1,34 @@
 """A device for PyTorch programs: the GPU if there is one, or else the CPU and the fake CUDA."""
 
 from contextlib import nullcontext
+from functools import cache
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from support import fake_cuda
+from support import fake_cuda, fake_nccl
 from support.before_torch import REAL
 
 DEVICE = "cuda" if REAL else "cpu"
+_COLLECTIVES = {
+    "allgather_": "AllGather",
+    "_allgather_base_": "AllGather",
+    "allreduce_": "AllReduce",
+    "broadcast_": "Broadcast",
+    "_reduce_scatter_base_": "ReduceScatter",
+}
+_communicator = cache(fake_nccl.Communicator)
 
 
 class _Launching(TorchDispatchMode):
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         name = operator.overloadpacket.__name__
         on_device = any(isinstance(x, torch.Tensor) and x.is_floating_point() for x in args)
-        if on_device and name == "_local_scalar_dense":
+        if name in _COLLECTIVES:
+            _communicator().call(_COLLECTIVES[name])
+        elif on_device and name == "_local_scalar_dense":
             fake_cuda.copy(4, fake_cuda.DEVICE_TO_HOST)
-        elif on_device:
+        elif on_device and not operator.is_view:
             fake_cuda.kernel(name)
         return operator(*args, **(kwargs or {}))
 

@@ -3,6 +3,7 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import torch
 from opentelemetry import trace
@@ -77,6 +78,13 @@ def no_module():
     for _ in range(3):
         (batch() * weight).tanh().sum().backward()
         optimizer.step()
+
+
+def kernel_before_the_first_batch():
+    model, optimizer = setup()
+    batches = iter(loader(3))
+    model.a.data.cos()
+    train(model, optimizer, batches)
 
 
 def starved():
@@ -175,6 +183,52 @@ def evaluation_between_epochs():
         evaluate(model, loader(2), mode)
 
 
+def evaluation_that_fetches_without_gradients():
+    model, optimizer = setup()
+    for mode in torch.no_grad, torch.inference_mode:
+        train(model, optimizer, loader(1))
+        with mode():
+            evaluate(model, loader(2))
+
+
+def evaluation_that_stops_early():
+    model, optimizer = setup()
+    for count in 1, 2:
+        with torch.no_grad():
+            evaluate(model, islice(loader(3), count))
+        train(model, optimizer, without_loader(1))
+
+
+def teacher_that_fetches():
+    (model, optimizer), expert, batches = setup(), Model(), iter(loader(3))
+    for _ in range(3):
+        with torch.no_grad():
+            x = expert(to_device(next(batches)))
+        model(x).backward(), optimizer.step()
+
+
+def hook_without_gradients():
+    @torch.no_grad()
+    def prepare(module, _):
+        module.a.cos() if module.training else module.a.sin()
+
+    model, optimizer = setup()
+    model.register_forward_pre_hook(prepare)
+    for mode in torch.no_grad, torch.inference_mode:
+        train(model, optimizer, without_loader(2))
+        evaluate(model, without_loader(1), mode)
+
+
+def forward_without_gradients():
+    class Frozen(Model):
+        forward = torch.no_grad(Model.forward)
+
+    (model, optimizer), frozen = setup(), Frozen()
+    for _ in range(3):
+        train(model, optimizer, without_loader(1))
+        evaluate(frozen, without_loader(1), torch.enable_grad)
+
+
 def evaluation_with_no_loader():
     model, optimizer = setup()
     for mode in torch.no_grad, torch.inference_mode, torch.enable_grad:
@@ -241,18 +295,18 @@ def never_trains():
     evaluate(Model(), loader(2))
 
 
-def _run(name):
+def _run(loop):
     with launching():
-        globals()[name]()
+        loop()
 
 
-def run(names):
+def run(names, loops=None):
     """Prints when each ran."""
     times = {}
     for name in names:
         started = time.time_ns()
         with ThreadPoolExecutor(1) as own_thread:
-            own_thread.submit(_run, name).result()
+            own_thread.submit(_run, (loops or globals())[name]).result()
         if DEVICE == "cuda":
             torch.cuda.synchronize()
         time.sleep(0.005)
