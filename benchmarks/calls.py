@@ -37,10 +37,10 @@ from support import fake_cuda as cuda, fake_nccl as nccl
 cuda.init()
 world = nccl.Communicator()
 arguments = (
-    world._self, ctypes.byref(nccl.Call(b"AllReduce", 2, b"ncclFloat32", 0)), ctypes.c_size_t(1),
-    ctypes.byref(cuda.operation(nccl.KERNEL)), False,
+    world._self, ctypes.byref(nccl.Call(b"AllReduce", 2, b"ncclFloat32")),
+    *nccl.as_arguments([world.plan("AllReduce")]),
 )
-call, settle = lambda: world._nccl.fake_nccl_group(*arguments), lambda: time.sleep(0.002)
+call, settle = lambda: world._nccl.fake_nccl_call(*arguments), lambda: time.sleep(0.002)
 """
 
 

@@ -204,6 +204,7 @@ const char* fake_intern(const char* name) {
 void fake_launch(const FakeOperation* operations, std::size_t count) {
   cuLaunchKernel_params parameters{};
   parameters.f = reinterpret_cast<CUfunction>(const_cast<char*>(operations[0].name));
+  parameters.hStream = stream_handle(operations[0].stream);
   api_call(CUPTI_CB_DOMAIN_DRIVER_API, call_for(operations[0]),
            [&](std::uint32_t correlation) {
              if (count == 0)

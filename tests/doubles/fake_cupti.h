@@ -27,6 +27,7 @@ struct FakeOperation {
 
 extern "C" {
 // One call that gives `count` records: none for a launch that is captured into a graph.
+const char* fake_intern(const char* name);
 void fake_launch(const FakeOperation* operations, std::size_t count);
 }
 
@@ -103,6 +104,10 @@ void api_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, Body body, Call 
   body(data.correlationId);
   data.callbackSite = CUPTI_API_EXIT;
   notify(domain, id, &data);
+}
+
+inline CUstream stream_handle(std::uintptr_t stream) {
+  return reinterpret_cast<CUstream>(stream);  // NOLINT(performance-no-int-to-ptr)
 }
 
 std::uint64_t wall_now();

@@ -49,6 +49,7 @@ def facts(spans):
 
 def test_each_kind_has_its_size_and_one_id_on_both_ranks(two_ranks):
     got = two_ranks("""
+        print("NCCL", *{line.split()[-1] for line in open("/proc/self/maps") if "libnccl" in line})
         double = torch.ones(2048, device="cuda")
         def exchange():
             calls = [dist.P2POp(call, x.clone(), 1 - rank) for call in (dist.isend, dist.irecv)]
@@ -56,6 +57,10 @@ def test_each_kind_has_its_size_and_one_id_on_both_ranks(two_ranks):
         def grouped():
             with dist._coalescing_manager():
                 dist.all_reduce(x), dist.all_reduce(double)
+        def many_messages():  # NCCL reports such a group in pieces.
+            calls = [dist.P2POp(call, x.clone(), 1 - rank) for call in (dist.isend, dist.irecv) * 3]
+            [work.wait() for work in dist.batch_isend_irecv(calls)]
+        uneven = [x.clone(), double.clone()]  # PyTorch gathers these with a broadcast from each.
         for name, call in {
             "all_reduce": lambda: dist.all_reduce(x),
             "all_gather": lambda: dist.all_gather_into_tensor(double, x),
@@ -66,6 +71,9 @@ def test_each_kind_has_its_size_and_one_id_on_both_ranks(two_ranks):
             "message": lambda: dist.recv(x, 0) if rank else dist.send(x, 1),
             "exchange": exchange,
             "grouped": grouped,
+            "many messages": many_messages,
+            "second broadcast": lambda: dist.broadcast(double, 1),
+            "broadcasts": lambda: dist.all_gather(uneven, uneven[rank].clone()),
         }.items():
             with span(f"do {name}"):
                 call()
@@ -84,7 +92,8 @@ def test_each_kind_has_its_size_and_one_id_on_both_ranks(two_ranks):
                 model(torch.ones(8, 256, device="cuda")).sum().backward()
     """)
     found = collectives(got)
-    print({owner: [facts(spans) for spans in ranks] for owner, ranks in found.items()}, got.stderr)
+    print({owner: [facts(spans) for spans in ranks] for owner, ranks in found.items()})
+    print(got.stdout, got.stderr)
     for owner, expected in {
         "do all_reduce": [("all_reduce", 4096)],
         "do all_gather": [("all_gather", 8192)],
@@ -94,6 +103,9 @@ def test_each_kind_has_its_size_and_one_id_on_both_ranks(two_ranks):
         "do all_to_all": [("all_to_all", 4096)],
         "do exchange": [("send_receive", 4096)],
         "do grouped": [("all_reduce", 12288)],
+        "do many messages": [("send_receive", 12288)],
+        "do second broadcast": [("broadcast", 8192)],
+        "do broadcasts": [("broadcast", 12288)],
         "replay": [("all_reduce", 4096), ("broadcast", 8192)] * 2,
         "step 3": [("all_reduce", 4 * 257 * 256)],
     }.items():
@@ -104,7 +116,9 @@ def test_each_kind_has_its_size_and_one_id_on_both_ranks(two_ranks):
             for spans in (first, second)
         ]
         assert ids[0] == ids[1]
-        assert all(ids[0]) or owner == "do exchange"
+        assert all(ids[0]) or owner in ("do exchange", "do many messages")
+    one, next_one = (found[f"do {name}"][0][0] for name in ("broadcast", "second broadcast"))
+    assert next_one["gpu.collective.sequence"] == one["gpu.collective.sequence"] + 1
     assert list(map(facts, found["do message"])) == [[("send", 4096)], [("receive", 4096)]]
     assert not [point for point in got.points("gpu.kernel.launches") if "nccl" in str(point)]
     assert got.dropped == {}

@@ -1,19 +1,23 @@
 import pytest
 
-NCCL = "import ctypes, otel_gpu\nfrom support.fake_nccl import Communicator, KERNEL"
-versions = pytest.mark.parametrize("version", [4, 5])
+NCCL = """
+    import ctypes, otel_gpu
+    from support.fake_nccl import Communicator, KERNEL, SYMMETRIC_KERNEL, group_end, group_start
+"""
+# 2.30 sends the same events as 2.29.
+releases = pytest.mark.parametrize("release", ["2.27", "2.28", "2.29"])
 
 
 def facts(span, *names):
     return tuple(span.attributes.get(f"gpu.collective.{name}") for name in names)
 
 
-@versions
-def test_a_collective_is_one_span_timed_by_its_kernel(on_fake_cuda, version):
+@releases
+def test_a_collective_is_one_span_timed_by_its_kernel(on_fake_cuda, release):
     got = on_fake_cuda(
         NCCL,
         f"""
-        world = Communicator({version}, rank=1)
+        world = Communicator({release!r}, rank=1)
         world.call()
         with span("step"):
             world.call("AllReduce", 1000, "ncclBfloat16", duration=2000)
@@ -47,12 +51,12 @@ def test_a_collective_is_one_span_timed_by_its_kernel(on_fake_cuda, version):
     assert got.total("gpu.kernel.launches") == got.work("step")["gpu.kernel.count"] == 0
 
 
-@versions
-def test_sizes_and_groups(on_fake_cuda, version):
+@releases
+def test_sizes_and_groups(on_fake_cuda, release):
     got = on_fake_cuda(
         NCCL,
         f"""
-        world = Communicator({version})
+        world = Communicator({release!r})
         send, receive = ("Send", 10, "ncclInt64"), ("Recv", 10, "ncclInt64")
         for function in "AllGather", "ReduceScatter", "Broadcast", "Reduce", "Send", "Recv":
             world.call(function, 10, "Unknown")
@@ -82,12 +86,12 @@ def test_sizes_and_groups(on_fake_cuda, version):
     ]
 
 
-@versions
-def test_a_replay_keeps_what_was_known_at_capture(on_fake_cuda, version):
+@releases
+def test_a_replay_keeps_what_was_known_at_capture(on_fake_cuda, release):
     got = on_fake_cuda(
         NCCL,
         f"""
-        world = Communicator({version})
+        world = Communicator({release!r})
         world.call("Broadcast", 7, capture_as=11)
         world.call("AllGather", 9, capture_as=12)
         for captured in 11, 12:
@@ -104,19 +108,104 @@ def test_a_replay_keeps_what_was_known_at_capture(on_fake_cuda, version):
     ]
 
 
-@versions
-def test_late_children_and_starting_again(on_fake_cuda, version):
+@releases
+def test_late_children_and_starting_again(on_fake_cuda, release):
     got = on_fake_cuda(
         NCCL,
         f"""
         for id in range(20):
-            world = Communicator({version}, id=id)
+            world = Communicator({release!r}, id=id)
             world.call(), world.late_child(), world.call()
             world.destroy()
     """,
     )
     assert [facts(span, "size") for span in got.operations] == [(1024,)] * 40
     assert len({span["gpu.collective.id"] for span in got.operations}) == 40
+
+
+def sizes(got):
+    return [(span.name, *facts(span, "size", "sequence")) for span in got.operations]
+
+
+@pytest.mark.parametrize("release", ["2.28", "2.29"])
+def test_kernels_that_nccl_does_not_announce(on_fake_cuda, release):
+    got = on_fake_cuda(
+        NCCL,
+        f"""
+        world = Communicator({release!r})
+        world.call("Broadcast", 1), world.call("AllReduce", 2, name=SYMMETRIC_KERNEL)
+        world.group(("Broadcast", 1), ("Broadcast", 2), name="ncclDevKernel_AllGatherV_RING_LL")
+        group_start(), world.enqueue("AllReduce", 1), world.enqueue("AllReduce", 3)
+        group_end(world.plan(name=SYMMETRIC_KERNEL), world.plan("AllReduce"))
+        world.call("AllReduce", 5, name=SYMMETRIC_KERNEL, capture_as=11)
+        cuda.launch(cuda.operation(SYMMETRIC_KERNEL, graph=1, node=11))
+        world.call("AllReduce", 6)
+    """,
+    )
+    assert sizes(got) == [
+        ("broadcast", 4, 0),
+        ("all_reduce", 8, 0),
+        ("broadcast", 12, 1),
+        ("all_reduce", 16, 1),
+        ("all_reduce", None, None),
+        ("all_reduce", 20, 3),
+        ("all_reduce", 24, 4),
+    ]
+
+
+@pytest.mark.parametrize("release", ["2.28", "2.29"])
+def test_a_group_around_each_call_does_not_split_the_outer_one(on_fake_cuda, release):
+    got = on_fake_cuda(
+        NCCL,
+        f"""
+        world = Communicator({release!r})
+        for calls in range(1, 6):
+            world.group(*[("Broadcast", 1)] * calls, nested=True)
+        all_to_all = [("Send", 1), ("Recv", 1)] * 4
+        otel_gpu.pause(), world.group(*all_to_all, nested=True), otel_gpu.resume()
+        world.group(*all_to_all, nested=True)
+    """,
+    )
+    assert sizes(got) == [
+        *[("broadcast", 4 * calls, sum(range(calls))) for calls in range(1, 6)],
+        ("all_to_all", 16, 1),
+    ]
+
+
+def test_an_unannounced_kernel_is_told_by_its_stream(on_fake_cuda):
+    got = on_fake_cuda(
+        NCCL,
+        """
+        first = Communicator("2.29", id=1, stream=1)
+        for stream in 2, 1:
+            second = Communicator("2.29", id=2, stream=stream)
+            group_start(), first.enqueue("Broadcast", 1), second.enqueue("Broadcast", 2)
+            group_end(second.plan("Broadcast"), first.plan("Broadcast"))
+    """,
+    )
+    assert [facts(span, "size") for span in got.operations] == [(8,), (4,), (None,), (None,)]
+
+
+@pytest.mark.parametrize(
+    ("blocking", "unseen"),
+    [
+        (True, "world.call('Broadcast', name=None), cuda.kernel(KERNEL)"),
+        (True, "otel_gpu.pause(), world.group(*broadcasts), otel_gpu.resume()"),
+        (True, "cuda.kernel(KERNEL), otel_gpu.pause(), world.call('Reduce'), otel_gpu.resume()"),
+        (False, "world.call('Broadcast'), cuda.kernel(KERNEL)"),
+        (False, "world.group(*broadcasts), world.group(*[('Reduce', 1)] * 2)"),
+    ],
+)
+def test_calls_whose_kernel_is_unseen_describe_no_other(on_fake_cuda, blocking, unseen):
+    got = on_fake_cuda(
+        NCCL,
+        f"""
+        world, broadcasts = Communicator("2.29", blocking={blocking}), [("Broadcast", 100)] * 2
+        {unseen}
+        world.group(("AllReduce", 1), ("AllReduce", 2))
+    """,
+    )
+    assert [facts for facts in sizes(got) if facts[1:] != (None, None)] == [("all_reduce", 12, 0)]
 
 
 def test_sequence_numbers_stay_in_step_through_a_pause(on_fake_cuda):

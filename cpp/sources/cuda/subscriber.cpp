@@ -4,6 +4,7 @@
 
 #include "core/options.h"
 #include "sources/cuda/counters/pc_sampler.h"
+#include "sources/cuda/launch_stream.h"
 #include "sources/nccl/kernels.h"
 
 namespace otel_gpu::cuda {
@@ -87,8 +88,8 @@ void Subscriber::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
 
 void Subscriber::on_launch(Call call, const CUpti_CallbackData& data) noexcept {
   if (!capturing_.load(std::memory_order_relaxed)) return;
+  nccl::Kernels::launching(data.correlationId, launch_stream(call, data.functionParams));
   if (away_.load(std::memory_order_relaxed)) return tracer_.losses().add(Loss::other_profiler);
-  nccl::Kernels::launching(data.correlationId);
   const Purpose purpose = call == Call::transfer ? Purpose::other : Purpose::compute;
   LaunchNote note{.launch = note_launch(purpose, clock_.read()),
                   .correlation = data.correlationId,

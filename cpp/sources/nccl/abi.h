@@ -16,6 +16,9 @@ inline constexpr unsigned kGroup = 1U << 0U, kColl = 1U << 1U, kP2p = 1U << 2U,
                           kGroupApi = 1U << 8U, kCollApi = 1U << 9U, kP2pApi = 1U << 10U,
                           kKernelLaunch = 1U << 11U;
 
+// The state of a group's event as ncclGroupEnd() begins.
+inline constexpr int kGroupEnding = 24;
+
 // Only the leading fields that we read.
 struct EventV4 {
   std::uint8_t type;
@@ -44,10 +47,25 @@ struct EventV5 {
   std::uint64_t type;
   void* parent;
   int rank;
-  // Collective and point-to-point calls begin alike.
-  const char* function;
-  std::size_t count;
-  const char* data_type;
+  union {
+    struct {
+      bool captured;
+      int depth;
+    } group;
+    struct {
+      const char* function;
+      std::size_t count;
+      const char* data_type;
+      int root;
+      void* stream;
+    } collective;
+    struct {
+      const char* function;
+      std::size_t count;
+      const char* data_type;
+      void* stream;
+    } point_to_point;
+  };
 };
 
 template <class Init, class Event>

@@ -51,12 +51,12 @@ Communicator::Communicator(std::uint64_t hash, int rank, int ranks)
                 .ranks = static_cast<std::uint32_t>(ranks),
                 .calls = 0} {}
 
-void Communicator::add(const void* group, std::string_view function, std::size_t count,
-                       std::string_view data_type, std::optional<std::uint64_t> sequence) {
-  const CollectiveKind kind = nccl_kind(function);
-  const DataType type = find_type(data_type);
-  const std::uint64_t bytes = count * type.bytes;
-  if (batch_.group != group) batch_ = {.group = group};
+void Communicator::add(const Call& call, GroupId id) {
+  const CollectiveKind kind = call.kind;
+  const DataType type = find_type(call.data_type);
+  const std::uint64_t bytes = call.count * type.bytes;
+  if (batch_.id.group != id.group) batch_ = {.id = id};
+  batch_.spans_events = batch_.id.event != id.event;
   Description& description = batch_.description
                                  ? *batch_.description
                                  : batch_.description.emplace(Description{.collective = identity_});
@@ -64,7 +64,7 @@ void Communicator::add(const void* group, std::string_view function, std::size_t
   collective.data_type =
       collective.calls++ == 0 || collective.data_type == type.name ? type.name : "";
 
-  if (kind == CollectiveKind::send || kind == CollectiveKind::receive) {
+  if (is_message(kind)) {
     Messages& messages = kind == CollectiveKind::send ? batch_.sent : batch_.received;
     ++messages.count;
     messages.bytes += bytes;
@@ -74,34 +74,44 @@ void Communicator::add(const void* group, std::string_view function, std::size_t
   const std::uint64_t counted = sequences_[index_of(kind)]++;
   if (!collective.sequence) {
     description.kind = collective.sequence_of = kind;
-    collective.sequence = sequence.value_or(counted);
+    collective.sequence = call.sequence.value_or(counted);
   } else if (description.kind != kind) {
     description.kind = CollectiveKind::group;
   }
   description.bytes += counts_a_part(kind) ? bytes * identity_.ranks : bytes;
 }
 
+std::optional<Description> Communicator::describe() const {
+  std::optional<Description> description = batch_.description;
+  if (description && batch_.message_bytes) describe_messages(*description);
+  return description;
+}
+
 std::optional<Description> Communicator::take() {
-  Batch batch = std::exchange(batch_, {});
-  if (batch.description && batch.message_bytes) describe_messages(batch, *batch.description);
-  return batch.description;
+  const std::optional<Description> description = describe();
+  // An all-to-all that is made of messages is only known for one now.
+  if (description && batch_.message_bytes && description->kind == CollectiveKind::all_to_all &&
+      description->collective.sequence)
+    ++sequences_[index_of(CollectiveKind::all_to_all)];
+  batch_ = {};
+  return description;
 }
 
 // NCCL reports an all-to-all as the sends and receives that it is made of.
-void Communicator::describe_messages(const Batch& batch, Description& description) {
+void Communicator::describe_messages(Description& description) const {
   using enum CollectiveKind;
-  description.bytes += batch.sent.count != 0 ? batch.sent.bytes : batch.received.bytes;
+  description.bytes += batch_.sent.count != 0 ? batch_.sent.bytes : batch_.received.bytes;
   if (description.collective.sequence) {
     description.kind = group;
-  } else if (batch.sent.count == identity_.ranks && batch.received.count == identity_.ranks) {
+  } else if (batch_.sent.count == identity_.ranks && batch_.received.count == identity_.ranks) {
     description.kind = all_to_all;
     description.collective.calls = 1;
     // With uneven parts some rank may see fewer messages, and its count would fall out of step.
-    if (!batch.equal_messages) return;
+    if (!batch_.equal_messages) return;
     description.collective.sequence_of = all_to_all;
-    description.collective.sequence = sequences_[index_of(all_to_all)]++;
-  } else if (batch.sent.count != 0) {
-    description.kind = batch.received.count != 0 ? send_receive : send;
+    description.collective.sequence = sequences_[index_of(all_to_all)];
+  } else if (batch_.sent.count != 0) {
+    description.kind = batch_.received.count != 0 ? send_receive : send;
   } else {
     description.kind = receive;
   }

@@ -16,16 +16,35 @@ struct Description {
   Collective collective{};
 };
 
+struct Call {
+  CollectiveKind kind = CollectiveKind::unknown;
+  std::size_t count = 0;
+  std::string_view data_type{};
+  // Without it we count the calls ourselves, as every rank does.
+  std::optional<std::uint64_t> sequence{};
+};
+
+inline bool is_message(CollectiveKind kind) {
+  return kind == CollectiveKind::send || kind == CollectiveKind::receive;
+}
+
+// NCCL may report one group as several events.
+struct GroupId {
+  std::uint64_t group = 0;
+  std::uint64_t event = 0;
+};
+
 // Gathers a communicator's calls until their kernel is launched. NCCL allows one thread at a time
 // on a communicator, so there is no lock.
 class Communicator {
  public:
   Communicator(std::uint64_t hash, int rank, int ranks);
 
-  // Calls of an earlier group are dropped: they ran without a kernel, or failed. Without a
-  // `sequence` we count the calls ourselves, as every rank does.
-  void add(const void* group, std::string_view function, std::size_t count,
-           std::string_view data_type, std::optional<std::uint64_t> sequence);
+  // Calls of an earlier group are dropped: their launch was not announced, or there was none.
+  // A caller that takes every group's calls needs no `id`.
+  void add(const Call& call, GroupId id = {});
+  [[nodiscard]] std::optional<Description> describe() const;
+  [[nodiscard]] bool spans_events() const { return batch_.spans_events; }
   // Nothing for a further kernel of calls that are described already.
   std::optional<Description> take();
 
@@ -35,7 +54,8 @@ class Communicator {
     std::uint64_t bytes = 0;
   };
   struct Batch {
-    const void* group = nullptr;
+    GroupId id{};  // Of its first call.
+    bool spans_events = false;
     std::optional<Description> description{};
     Messages sent{};
     Messages received{};
@@ -43,7 +63,7 @@ class Communicator {
     bool equal_messages = true;
   };
 
-  void describe_messages(const Batch& batch, Description& description);
+  void describe_messages(Description& description) const;
 
   Collective identity_;
   std::array<std::uint64_t, kCollectiveKinds.size()> sequences_{};

@@ -10,11 +10,32 @@ constexpr Nanos kKeepUnmatched = 60 * kSecond;
 
 }  // namespace
 
-thread_local Kernels::LastLaunch Kernels::last_launch_;
+constinit thread_local Kernels::LastLaunch Kernels::last_launch_;
+constinit thread_local Group Kernels::group_;
+constinit thread_local std::optional<Description> Kernels::awaiting_node_;
 
 Kernels::Kernels(Tracer& tracer, std::function<void()> on_first_use)
     : tracer_(tracer), on_first_use_(std::move(on_first_use)) {
   instance_ = this;
+}
+
+void Kernels::launching(std::uint32_t correlation, std::optional<Stream> stream) noexcept {
+  last_launch_ = {.correlation = correlation, .fresh = true};
+  awaiting_node_.reset();
+  const std::optional<Description> unannounced = group_.launching(stream);
+  if (!unannounced) return;
+  if (group_.captured()) {
+    awaiting_node_ = unannounced;
+  } else if (Kernels* kernels = instance()) {
+    kernels->describe_last_launch(*unannounced);
+  }
+}
+
+void Kernels::captured_as(std::uint64_t node) noexcept {
+  last_launch_.node = node;
+  const std::optional<Description> description = std::exchange(awaiting_node_, std::nullopt);
+  if (Kernels* kernels = instance(); kernels != nullptr && description)
+    kernels->describe_last_launch(*description);
 }
 
 void Kernels::communicator_made() {

@@ -4,12 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
 #include "core/ring.h"
 #include "core/source.h"
 #include "core/tracer.h"
-#include "sources/nccl/communicator.h"
+#include "sources/nccl/group.h"
 
 namespace otel_gpu::nccl {
 
@@ -21,11 +22,12 @@ class Kernels {
   static Kernels* instance() noexcept { return instance_.load(std::memory_order_acquire); }
 
   // Each on the thread that makes the call.
-  static void launching(std::uint32_t correlation) noexcept {
-    last_launch_ = {.correlation = correlation, .fresh = true};
-  }
-  static void captured_as(std::uint64_t node) noexcept { last_launch_.node = node; }
+  static void launching(std::uint32_t correlation, std::optional<Stream> stream) noexcept;
+  static void captured_as(std::uint64_t node) noexcept;
+  static void forget_last_launch() noexcept { last_launch_ = {}; }
+  static Group& group() noexcept { return group_; }
   static bool just_launched() noexcept { return last_launch_.fresh; }
+  [[nodiscard]] bool sees_launches() const noexcept { return tracer_.capturing(); }
   void communicator_made();
   void describe_last_launch(const Description& description) noexcept;
   void node_cloned(std::uint64_t original, std::uint64_t clone) noexcept;
@@ -49,7 +51,10 @@ class Kernels {
   using Notes = Ring<Note, 1 << 14>;
 
   static inline std::atomic<Kernels*> instance_{nullptr};
-  static thread_local LastLaunch last_launch_;
+  static constinit thread_local LastLaunch last_launch_;
+  static constinit thread_local Group group_;
+  // Of the launch that is being captured, until its node is made.
+  static constinit thread_local std::optional<Description> awaiting_node_;
 
   Tracer& tracer_;
   std::function<void()> on_first_use_;

@@ -1,8 +1,8 @@
 // NCCL's profiler plugin, found through NCCL_PROFILER_PLUGIN. It says what each collective is; the
 // kernel's record says when it ran. Handles are never freed memory, since NCCL may use one late.
 
-#include <atomic>
 #include <exception>
+#include <optional>
 
 #include "core/api.h"
 #include "sources/nccl/abi.h"
@@ -25,28 +25,58 @@ Result initialise(void** context, std::uint64_t hash, int rank, int ranks) noexc
   return kSuccess;
 }
 
-// The handle of an event that ends once its kernel is launched is its communicator.
-void describe_kernel(void* handle) noexcept {
-  const auto description = static_cast<Communicator*>(handle)->take();
+// It reads the fields that NCCL's descriptions of calls have in common.
+Call call_in(const auto& fields, std::optional<std::uint64_t> sequence = std::nullopt) {
+  return {.kind = nccl_kind(text(fields.function)),
+          .count = fields.count,
+          .data_type = text(fields.data_type),
+          .sequence = sequence};
+}
+
+void describe_kernel(const std::optional<Description>& description) noexcept {
   if (Kernels* kernels = Kernels::instance(); kernels != nullptr && description) {
     kernels->describe_last_launch(*description);
   }
 }
 
-// Version 5 reports each call as it is made, captured ones too, and then the kernel's launch.
+// The handle of every group's event. That of an event around a launch is its communicator.
+char group_handle = 0;
+
+// Version 5 reports each call as it is made, captured ones too, and then most kernels' launches.
 Result start_v5(void* context, void** handle, EventV5* event) noexcept {
-  static std::atomic<std::uintptr_t> groups{0};
   *handle = nullptr;
-  if (context == nullptr) return kSuccess;
+  Group& group = Kernels::group();
   if (event->type == kGroupApi) {
-    // Odd, so not a communicator's address. It only tells one group from the next.
-    const std::uintptr_t group = 2 * groups.fetch_add(1, std::memory_order_relaxed) + 1;
-    *handle = reinterpret_cast<void*>(group);  // NOLINT(performance-no-int-to-ptr)
-  } else if (event->type == kCollApi || event->type == kP2pApi) {
-    static_cast<Communicator*>(context)->add(event->parent, text(event->function), event->count,
-                                             text(event->data_type), std::nullopt);
+    group.start(event->group.depth, event->group.captured);
+    *handle = &group_handle;
+  }
+  if (context == nullptr) return kSuccess;
+  auto& communicator = *static_cast<Communicator*>(context);
+  if (event->type == kCollApi) {
+    group.add(communicator, event->collective.stream, call_in(event->collective));
+  } else if (event->type == kP2pApi) {
+    group.add(communicator, event->point_to_point.stream, call_in(event->point_to_point));
   } else if (event->type == kKernelLaunch) {
+    Kernels::forget_last_launch();  // If capture is paused, we will not see this one.
+    group.announce();
     *handle = context;
+  }
+  return kSuccess;
+}
+
+Result record_state_v5(void* handle, int state, void* /*arguments*/) noexcept {
+  if (handle == &group_handle && state == kGroupEnding) {
+    const Kernels* kernels = Kernels::instance();
+    Kernels::group().end(kernels != nullptr && kernels->sees_launches());
+  }
+  return kSuccess;
+}
+
+Result stop_v5(void* handle) noexcept {
+  if (handle == &group_handle) {
+    Kernels::group().stop();
+  } else if (handle != nullptr) {
+    describe_kernel(Kernels::group().finish_announced(*static_cast<Communicator*>(handle)));
   }
   return kSuccess;
 }
@@ -58,18 +88,15 @@ Result start_v4(void* context, void** handle, EventV4* event) noexcept {
   if (context == nullptr || event->parent != context) return kSuccess;
   auto& communicator = *static_cast<Communicator*>(context);
   if (event->type == kColl) {
-    const auto& call = event->collective;
-    communicator.add(context, text(call.function), call.count, text(call.data_type), call.sequence);
+    communicator.add(call_in(event->collective, event->collective.sequence));
   } else if (event->type == kP2p) {
-    const auto& call = event->point_to_point;
-    communicator.add(context, text(call.function), call.count, text(call.data_type), std::nullopt);
+    communicator.add(call_in(event->point_to_point));
   }
   return kSuccess;
 }
 
-Result stop(void* handle) noexcept {
-  if (handle != nullptr && reinterpret_cast<std::uintptr_t>(handle) % 2 == 0)
-    describe_kernel(handle);
+Result stop_v4(void* handle) noexcept {
+  if (handle != nullptr) describe_kernel(static_cast<Communicator*>(handle)->take());
   return kSuccess;
 }
 
@@ -92,7 +119,7 @@ OTEL_GPU_API PluginV4 ncclProfiler_v4{.name = "otel-gpu",
                                             return initialise(context, hash, rank, ranks);
                                           },
                                       .start_event = start_v4,
-                                      .stop_event = stop,
+                                      .stop_event = stop_v4,
                                       .record_state = ignore_state,
                                       .finalize = finalize};
 
@@ -104,8 +131,8 @@ OTEL_GPU_API PluginV5 ncclProfiler_v5{.name = "otel-gpu",
                                             return initialise(context, hash, rank, ranks);
                                           },
                                       .start_event = start_v5,
-                                      .stop_event = stop,
-                                      .record_state = ignore_state,
+                                      .stop_event = stop_v5,
+                                      .record_state = record_state_v5,
                                       .finalize = finalize};
 
 }  // extern "C"

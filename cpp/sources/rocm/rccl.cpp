@@ -70,7 +70,9 @@ template <class Arguments>
 void add_call(const void* payload, std::string_view function) {
   const auto& call = arguments_in<Arguments>(payload);
   if (Known* known = join(call.communicator, call.stream); known != nullptr && known->calls)
-    known->calls->add(&group, function, call.count, type_name(call.integers[0]), std::nullopt);
+    known->calls->add({.kind = nccl_kind(function),
+                       .count = call.count,
+                       .data_type = type_name(call.integers[0])});
 }
 
 void add_all_to_all_v(const void* payload, std::string_view /*function*/) {
@@ -79,8 +81,12 @@ void add_all_to_all_v(const void* payload, std::string_view /*function*/) {
   if (known == nullptr || !known->calls || call.sent == nullptr || call.received == nullptr) return;
   nccl::Communicator& calls = *known->calls;
   for (int peer = 0; peer < known->ranks; ++peer) {
-    calls.add(&group, "Send", call.sent[peer], type_name(call.data_type), std::nullopt);
-    calls.add(&group, "Recv", call.received[peer], type_name(call.data_type), std::nullopt);
+    calls.add({.kind = CollectiveKind::send,
+               .count = call.sent[peer],
+               .data_type = type_name(call.data_type)});
+    calls.add({.kind = CollectiveKind::receive,
+               .count = call.received[peer],
+               .data_type = type_name(call.data_type)});
   }
 }
 
