@@ -8,9 +8,10 @@ from enum import Enum
 from opentelemetry import metrics, trace
 from opentelemetry.sdk._configuration import _OTelSDKConfigurator
 
-from otel_gpu import exits, job
+from otel_gpu import exits, job, private_random
 from otel_gpu.export import outbox
 from otel_gpu.export.logger_provider import logger_provider
+from otel_gpu.export.providers import exporters_of, readers_of
 from otel_gpu.messages import say
 
 _EXPORTER_LOGGERS = (
@@ -25,6 +26,7 @@ _EXPORTER_LOGGERS = (
 def ensure_sdk() -> None:
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         _configure()
+    _spare_the_programs_random()
     _describe_process()
     os.register_at_fork(after_in_child=_describe_process)
 
@@ -43,6 +45,14 @@ def _configure() -> None:
             _one_line_for_retries
         )
     atexit.register(_shut_down_in_time)
+
+
+def _spare_the_programs_random() -> None:
+    """Whichever distro made these providers, the untraced program has none of them."""
+    tracer, meter = trace.get_tracer_provider(), metrics.get_meter_provider()
+    private_random.use_for_ids(tracer)
+    private_random.use_for_retries(exporters_of(tracer, meter))
+    private_random.use_for_exemplars(meter, readers_of(meter))
 
 
 def _describe_process() -> None:

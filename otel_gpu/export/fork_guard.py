@@ -4,22 +4,14 @@ from contextlib import suppress
 from typing import Any
 
 from otel_gpu.export.grpc_channel import Channel
-from otel_gpu.export.logger_provider import logger_provider
-from otel_gpu.export.providers import processors_of, readers_of
+from otel_gpu.export.providers import exporters_of
 
 _STOCK = "opentelemetry.exporter.otlp.proto.grpc."
 
 
 def guard_exporters(tracer_provider: object, meter_provider: object) -> None:
     """Those that it has not guarded yet."""
-    logs = getattr(logger_provider(), "_multi_log_record_processor", None)
-    for owner in (
-        *processors_of(tracer_provider),
-        *getattr(logs, "_log_record_processors", ()),
-        *readers_of(meter_provider),
-    ):
-        holder = getattr(owner, "_batch_processor", owner)
-        exporter = getattr(holder, "_exporter", None) or getattr(holder, "span_exporter", None)
+    for exporter in exporters_of(tracer_provider, meter_provider):
         if type(exporter).__module__.startswith(_STOCK):
             with suppress(AttributeError):  # A release that keeps its settings elsewhere.
                 _guard(exporter)

@@ -13,6 +13,7 @@ from otel_gpu.export.deltas import Deltas
 from otel_gpu.export.outbox import Outbox, Request, Sender
 from otel_gpu.export.transport import direct_sender
 from otel_gpu.messages import say
+from otel_gpu.private_random import privately
 
 
 class MetricRoute:
@@ -38,6 +39,7 @@ class MetricRoute:
         sender = direct_sender(self._exporter)
         self.outbox = make_outbox(sender) if sender else None
         self._finished = False
+        self._flush_reader = privately(lambda: reader.force_flush())
         self._collect_application: Any = reader._collect
         reader._collect = self._collect
 
@@ -45,7 +47,7 @@ class MetricRoute:
         if self.outbox:
             self._send()
         elif self._exporter is not None:  # A reader that is pulled from collects by itself.
-            self._reader.force_flush()
+            self._flush_reader()
 
     def finish(self) -> None:
         self._send()

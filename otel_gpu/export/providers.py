@@ -1,6 +1,6 @@
 """The program's tracer and meter providers, and what we add to them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from opentelemetry import metrics, trace
@@ -9,7 +9,8 @@ from opentelemetry.sdk.metrics.export import MetricReader
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from otel_gpu import _native, job
+from otel_gpu import _native, job, private_random
+from otel_gpu.export.logger_provider import logger_provider
 from otel_gpu.export.recording import MetricRecorder, Recording, SpanRecorder
 from otel_gpu.messages import say
 from otel_gpu.switch import Switch
@@ -23,6 +24,19 @@ def processors_of(tracer_provider: object) -> list[SpanProcessor]:
 def readers_of(meter_provider: object) -> list[MetricReader]:
     consumer = getattr(meter_provider, "_measurement_consumer", None)
     return list(getattr(consumer, "_reader_storages", ()))
+
+
+def exporters_of(tracer_provider: object, meter_provider: object) -> Iterator[Any]:
+    """With those of the global logger provider."""
+    logs = getattr(logger_provider(), "_multi_log_record_processor", None)
+    for owner in (
+        *processors_of(tracer_provider),
+        *getattr(logs, "_log_record_processors", ()),
+        *readers_of(meter_provider),
+    ):
+        holder = getattr(owner, "_batch_processor", owner)
+        if exporter := getattr(holder, "_exporter", None) or getattr(holder, "span_exporter", None):
+            yield exporter
 
 
 def _keep_links(span: ReadableSpan) -> None:
@@ -79,6 +93,7 @@ class Providers:
         self._recording = recording
         self._our_processors: list[SpanProcessor] = []
         self._metric_recorder: MetricRecorder | None = None
+        self._harmless_sampler: object = None
 
     @property
     def tracer(self) -> Any:
@@ -103,6 +118,7 @@ class Providers:
         ):
             self._metric_recorder = MetricRecorder(self._recording)
             self.meter.add_metric_reader(self._metric_recorder)
+            private_random.use_for_exemplars(self.meter, [self._metric_recorder])
 
     def disconnect(self) -> None:
         if self._our_processors:
@@ -127,6 +143,14 @@ class Providers:
         if sampler is None:
             return True
         try:
+            if sampler is not self._harmless_sampler and private_random.sampler_draws(sampler):
+                say(
+                    "the sampler draws from the program's `random`, so it is not asked, and steps "
+                    "and work under no span are kept; give it a random.Random() of its own",
+                    once="sampler draws",
+                )
+                return True
+            self._harmless_sampler = sampler
             return bool(sampler.should_sample(Context(), trace_id, name).decision.is_sampled())
         except Exception as error:  # It would take every other span in the queue with it.
             say(f"the sampler failed, so work under no span is kept: {error!r}", once="sampler")

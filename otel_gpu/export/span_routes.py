@@ -9,6 +9,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcess
 from otel_gpu.export import sdk_objects
 from otel_gpu.export.outbox import Sender
 from otel_gpu.export.transport import direct_sender
+from otel_gpu.private_random import privately
 
 _SPANS_PER_EXPORT = 512
 
@@ -25,13 +26,14 @@ class SdkSender:
         self.name: str = type(getattr(processor, "span_exporter", processor)).__name__
         self._processor = processor
         self._resource = resource
+        self._export_privately = privately(self._export)
 
     def send(self, body: bytes, time_limit: float) -> int:
         spans = sdk_objects.spans(body, self._resource)
         batches = (
             spans[at : at + _SPANS_PER_EXPORT] for at in range(0, len(spans), _SPANS_PER_EXPORT)
         )
-        return sum(len(batch) for batch in batches if not self._export(batch))
+        return sum(len(batch) for batch in batches if not self._export_privately(batch))
 
     def _export(self, spans: list[ReadableSpan]) -> bool:
         processor = self._processor
