@@ -19,6 +19,7 @@ constexpr Nanos kClockError = 100 * kMicrosecond;
 }  // namespace
 
 void OpenRanges::add(const ranges::Note& note) {
+  // A note with no times says that a step runs under a span that has ended.
   if (note.start == 0 && note.parent.ended) link_step(note.id, note.parent.link());
   if (note.start != 0) open(note);
   if (note.end != 0) end(note.id, note.end, note.start == 0 ? note.name() : "");
