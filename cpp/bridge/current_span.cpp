@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "bridge/backward.h"
+#include "bridge/python_tasks.h"
 #include "bridge/steps.h"
 #include "core/tracer.h"
 
@@ -104,6 +105,17 @@ Parent parent_under_no_open_span(const Parent& span, Purpose purpose) {
   return span.ended && !silenced ? span : default_parent;
 }
 
+// Gives an empty result once the interpreter may be freeing its threads' states.
+template <class Read>
+auto read_thread_state(Read read) -> decltype(read()) {
+  // Or busy launching threads could keep stop_reading_spans() from ever seeing no reader.
+  if (!reading) return {};
+  ++readers;
+  const auto result = reading ? read() : decltype(read()){};
+  --readers;
+  return result;
+}
+
 PyObject* new_object(const HeldParent& held, Role role) {
   SpanObject* span = PyObject_New(SpanObject, span_type);
   if (span == nullptr) return nullptr;
@@ -149,6 +161,8 @@ void initialise_current_span() {
     Lifetime::end_all();
   });
   set_parent_reader(read_parent);
+  set_task_reader([]() noexcept { return read_thread_state(python_tasks); });
+  report_ended_tasks();
 }
 
 void start_reading_spans(const Parent& process_parent) {
@@ -208,16 +222,10 @@ void stop_inheriting(PyObject* token) {
 }
 
 Parent read_parent(Purpose purpose) noexcept {
-  // Or busy launching threads could keep stop_reading_spans() from ever seeing no reader.
-  if (!reading) return {};
-  Parent parent;
-  ++readers;
-  if (reading) {
-    parent = own_span().now();
-    if (!parent.known()) parent = parent_under_no_open_span(parent, purpose);
-  }
-  --readers;
-  return parent;
+  return read_thread_state([&] {
+    const Parent parent = own_span().now();
+    return parent.known() ? parent : parent_under_no_open_span(parent, purpose);
+  });
 }
 
 }  // namespace otel_gpu::bridge

@@ -1,4 +1,4 @@
-// The only file that sees CPython's internal headers.
+// Only CPython's internal headers describe a frame.
 #define Py_BUILD_CORE_MODULE
 
 #include "bridge/python_frame.h"

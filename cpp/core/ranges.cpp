@@ -1,7 +1,10 @@
 #include "core/ranges.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
+#include <new>
 #include <optional>
 #include <span>
 #include <utility>
@@ -12,10 +15,15 @@ namespace otel_gpu {
 namespace ranges {
 namespace {
 
+constexpr std::size_t kMaxFrames = 128;
+constexpr char kEndedTask = 0;  // Its address is in no thread's chain.
+
 struct Frame {
   Note note;
-  RangeId opened = 0;  // Ids count up, so these two order it among steps and phases.
-  RangeId placed = 0;  // Later than `opened` if it was moved into one.
+  Task task = nullptr;
+  unsigned refused = 0;  // Pushes inside it that found no room, and whose pops must do nothing.
+  RangeId opened = 0;    // Ids count up, so these two order it among steps and phases.
+  RangeId placed = 0;    // Later than `opened` if it was moved into one.
   bool pushed = false;
   bool announced = false;
   bool overlaps = false;  // It is a started range, or inside one.
@@ -71,23 +79,22 @@ void send_end(RangeId range, Nanos time, std::string_view new_name = {}) {
 
 // A thread's open ranges, the latest last. The collector hears of a pushed one only when something
 // needs it as a parent, so one that was opened before CUDA started, or in a pause, still counts.
+//
+// The ranges of tasks that take turns on the thread lie between each other here. Each covers only
+// its own task, and what runs inside that one.
 class Stack {
  public:
   // Null if it is full.
   Frame* open(const char* domain, std::string_view name, bool pushed) {
     if (!in_use.load(std::memory_order_relaxed)) in_use = true;
+    if (frames_ == nullptr && !allocate()) return nullptr;
     size_ -= std::ranges::remove_if(frames(), has_ended).size();
-    if (size_ == frames_.size()) {
-      // The oldest started range can do without its frame, and still end.
-      const auto oldest = std::ranges::find(frames_, false, &Frame::pushed);
-      if (oldest == frames_.end()) return nullptr;
-      std::shift_left(oldest, frames_.end(), 1);
-      --size_;
-    }
+    if (size_ == kMaxFrames && !make_room()) return nullptr;
     const Parent around = current_span();
     Frame& frame = frames_[size_++];
     const RangeId id = pushed ? new_id() : new_running_id();
     frame = {.note = starting(around, Kind::range, name, now(), id),
+             .task = current_tasks().running(),
              .opened = id,
              .placed = id,
              .pushed = pushed,
@@ -96,28 +103,48 @@ class Stack {
     return &frame;
   }
 
-  template <class Matches>
-  bool close_last(Matches matches) {
-    for (std::size_t i = size_; i-- > 0;) {
-      Frame& frame = frames_[i];
-      if (!matches(frame)) continue;
-      frame.note.end = now();
-      if (frame.announced) {
-        send_end(frame.note.id, frame.note.end);
-      } else {
-        announce(frame);
-      }
-      std::ranges::copy(frames().subspan(i + 1), &frame);
-      --size_;
-      return true;
-    }
-    return false;
+  void push(const char* domain, std::string_view name) {
+    if (open(domain, name, true) == nullptr) ++refused(domain, current_tasks().running());
   }
 
-  void announce(Frame& frame) {
+  void pop(const char* domain) {
+    const TaskChain tasks = current_tasks();
+    if (unsigned& count = refused(domain, tasks.running()); count != 0) {
+      --count;
+    } else if (Frame* frame = to_pop(domain, tasks)) {
+      close(*frame);
+    }
+  }
+
+  template <class Matches>
+  Frame* last(Matches matches) {
+    const std::span<Frame> all = frames();
+    const auto found = std::find_if(all.rbegin(), all.rend(), matches);
+    return found != all.rend() ? &*found : nullptr;
+  }
+
+  void close(Frame& frame) {
+    frame.note.end = now();
+    if (frame.announced) {
+      send_end(frame.note.id, frame.note.end);
+    } else {
+      announce(frame, current_tasks());
+    }
+    remove(frame);
+  }
+
+  void task_ended(Task task) {
+    for (Frame& frame : frames()) {
+      if (frame.task == task) frame.task = &kEndedTask;
+    }
+  }
+
+  void announce(Frame& frame, const TaskChain& tasks) {
     if (!Tracer::instance().capturing()) return;
+    // Tasks that have ended cannot be told apart.
+    const std::span<Frame> before(frames_, frame.task != &kEndedTask ? &frame : frames_);
     if (const Frame* outer =
-            innermost(frame.note.parent, {frames_.data(), &frame}, !frame.pushed)) {
+            innermost(frame.note.parent, tasks.from(frame.task), before, !frame.pushed)) {
       frame.note.parent.range = outer->note.id;
       frame.overlaps |= outer->overlaps;
     }
@@ -162,9 +189,65 @@ class Stack {
       around_phase_[index_of(phase_.second)] = pushed_before(step_or_phase);
   }
 
-  unsigned too_deep = 0;  // Pushes that found no room, and whose pops must do nothing.
-
  private:
+  // Not in the thread-local itself, which comes out of every thread's stack if we are preloaded.
+  // A key's destructor, unlike a thread-local's, leaves the main thread its ranges during exit().
+  bool allocate() {
+    static const std::optional<pthread_key_t> key = []() -> std::optional<pthread_key_t> {
+      const auto release = [](void* stack) {
+        delete[] std::exchange(*static_cast<Stack*>(stack), {}).frames_;
+      };
+      pthread_key_t made{};
+      if (pthread_key_create(&made, release) != 0) return std::nullopt;
+      return made;
+    }();
+    if (key && pthread_setspecific(*key, this) == 0) frames_ = new (std::nothrow) Frame[kMaxFrames];
+    return frames_ != nullptr;
+  }
+
+  // A started range can do without its frame, and still end. A task that is gone has most likely
+  // left its pushed ones behind for good, as when it is cancelled.
+  bool make_room() {
+    const auto oldest = std::ranges::find_if(
+        frames(), [](const Frame& frame) { return !frame.pushed || frame.task == &kEndedTask; });
+    if (oldest == frames().end()) return false;
+    if (oldest->pushed) refused_ += 1 + oldest->refused;
+    remove(*oldest);
+    return true;
+  }
+
+  void remove(Frame& frame) {
+    std::copy(&frame + 1, frames_ + size_, &frame);
+    --size_;
+  }
+
+  template <class Matches>
+  Frame* last_pushed(const char* domain, Matches matches_task) {
+    return last([&](const Frame& frame) {
+      return frame.pushed && frame.note.domain == domain && matches_task(frame.task);
+    });
+  }
+
+  Frame* last_pushed_by(const char* domain, Task task) {
+    return last_pushed(domain, [&](Task each) { return each == task; });
+  }
+
+  unsigned& refused(const char* domain, Task task) {
+    Frame* own = last_pushed_by(domain, task);
+    return own != nullptr ? own->refused : refused_;
+  }
+
+  // A task that has pushed nothing pops for another: most likely for one that is gone, or for one
+  // that it runs inside of, though not for the code around the event loop.
+  Frame* to_pop(const char* domain, const TaskChain& tasks) {
+    Frame* frame = last_pushed_by(domain, tasks.running());
+    if (frame != nullptr) return frame;
+    frame = last_pushed(domain, [&](Task task) {
+      return task == &kEndedTask || (task != tasks.outermost() && tasks.is_inside(task));
+    });
+    return frame != nullptr ? frame : last_pushed(domain, [](Task) { return true; });
+  }
+
   static bool has_ended(const Frame& frame) {
     const RangeId id = frame.note.id;
     return !frame.pushed && running[id % running.size()].load(std::memory_order_relaxed) != id;
@@ -200,31 +283,34 @@ class Stack {
   }
 
   std::span<Frame> inside(Phase phase) {
-    return deeper_than(around_phase_[index_of(phase)].value_or(frames_.size()));
+    return deeper_than(around_phase_[index_of(phase)].value_or(kMaxFrames));
   }
 
-  std::span<Frame> frames() { return {frames_.data(), size_}; }
+  std::span<Frame> frames() { return {frames_, size_}; }
 
   RangeId range_among(const Parent& around, std::span<Frame> among) {
-    const Frame* frame = innermost(around, among, false);
+    if (among.empty()) return around.range;
+    const Frame* frame = innermost(around, current_tasks(), among, false);
     return frame != nullptr ? frame->note.id : around.range;
   }
 
   // Started ranges overlap freely, so one is never taken to be inside another.
-  Frame* innermost(const Parent& around, std::span<Frame> among, bool of_started) {
+  Frame* innermost(const Parent& around, const TaskChain& tasks, std::span<Frame> among,
+                   bool of_started) {
     for (std::size_t i = among.size(); i-- > 0;) {
       Frame& frame = among[i];
-      if (!covers(frame, around) || has_ended(frame)) continue;
-      if (!frame.announced) announce(frame);
+      if (!tasks.is_inside(frame.task) || !covers(frame, around) || has_ended(frame)) continue;
+      if (!frame.announced) announce(frame, tasks);
       if (of_started && frame.overlaps) continue;
       return frame.announced ? &frame : nullptr;
     }
     return nullptr;
   }
 
-  std::array<Frame, 32> frames_{};
+  Frame* frames_ = nullptr;
   std::size_t size_ = 0;
-  RangeId step_ = 0;  // The latest, as is the phase.
+  unsigned refused_ = 0;  // As a frame's, for the tasks that have none.
+  RangeId step_ = 0;      // The latest, as is the phase.
   std::pair<RangeId, Phase> phase_{};
   std::size_t around_steps_ = 0;
   std::array<std::optional<std::size_t>, kPhases.size()> around_phase_{};
@@ -240,31 +326,29 @@ Parent started(const Note& note) {
 
 }  // namespace
 
-void push(const char* domain, std::string_view name) noexcept {
-  if (stack.too_deep != 0 || stack.open(domain, name, true) == nullptr) ++stack.too_deep;
-}
+void push(const char* domain, std::string_view name) noexcept { stack.push(domain, name); }
 
-void pop(const char* domain) noexcept {
-  if (stack.too_deep != 0) {
-    --stack.too_deep;
-  } else {
-    stack.close_last(
-        [&](const Frame& frame) { return frame.pushed && frame.note.domain == domain; });
-  }
-}
+void pop(const char* domain) noexcept { stack.pop(domain); }
 
 RangeId start(const char* domain, std::string_view name) noexcept {
   Frame* frame = stack.open(domain, name, false);
   if (frame == nullptr) return 0;
-  stack.announce(*frame);
+  stack.announce(*frame, current_tasks());
   return frame->note.id;
 }
 
 void end(RangeId range) noexcept {
   if (range == 0) return;
-  if (!stack.close_last([&](const Frame& frame) { return frame.note.id == range; }))
+  if (Frame* own = stack.last([&](const Frame& frame) { return frame.note.id == range; })) {
+    stack.close(*own);
+  } else {
     send_end(range, now());
+  }
   running[range % running.size()].compare_exchange_strong(range, 0);
+}
+
+void task_ended(Task task) noexcept {
+  if (in_use.load(std::memory_order_relaxed)) stack.task_ended(task);
 }
 
 Parent start_step(const Parent& around, std::int64_t number, Nanos time) noexcept {

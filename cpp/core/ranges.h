@@ -6,20 +6,24 @@
 
 #include "core/api.h"
 #include "core/parent.h"
+#include "core/tasks.h"
 
 // Stretches of a thread's time that the program has named: NVTX, ROCTx and ITT ranges, and training
-// steps. These calls take no lock and allocate nothing, and work before any GPU runtime has
-// started.
+// steps. These calls work before any GPU runtime has started. They take no lock and allocate
+// nothing, except for a thread's first push or start.
 namespace otel_gpu::ranges {
 
 // A `domain` is a name that is never freed, and is compared by address. Null is the default one.
-// Each has its own nesting.
+// Each has its own nesting, and so has each task.
 void push(const char* domain, std::string_view name) noexcept;
 void pop(const char* domain) noexcept;
 
-// These may overlap, and end on any thread. They cover the launches of the thread that starts them.
+// These may overlap, and end on any thread. They cover the launches of the task that starts them.
 RangeId start(const char* domain, std::string_view name) noexcept;
 void end(RangeId range) noexcept;
+
+// The ranges that it has left open on the calling thread cover no more launches.
+OTEL_GPU_API void task_ended(Task task) noexcept;
 
 enum class Phase : std::uint8_t { data, forward, backward, optimizer };
 inline constexpr auto kPhases =

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 
 NVTX = "from support.nvtx import annotate, library as nvtx"
@@ -81,10 +83,10 @@ def test_past_the_budget_work_goes_to_the_nearest_span(on_fake_cuda):
             for _ in range(3000):
                 with annotate("layer"):
                     cuda.kernel()
-            for _ in range(40):
+            for _ in range(140):
                 nvtx.push(b"deep")
             cuda.kernel()
-            for _ in range(40):
+            for _ in range(140):
                 nvtx.pop()
     """,
     )
@@ -158,7 +160,7 @@ def test_requests_that_overlap_each_keep_their_own_work(on_fake_cuda, around):
             with {around}:
                 open_ranges.append(nvtx.start(b"request %d" % request))
             cuda.kernel("request %d" % request)
-            if len(open_ranges) == 40:
+            if len(open_ranges) == 140:
                 cuda.on_threads(1, lambda _: nvtx.end(open_ranges.pop(0)))()
     """,
     )
@@ -182,3 +184,161 @@ def test_a_range_that_ended_elsewhere_long_ago_covers_nothing(on_fake_cuda):
     """,
     )
     assert path(got, "late") == "request > outer > gpu.work > late"
+
+
+# Each worker is a generator that yields where it lets the others run.
+TAKING_TURNS = {
+    "asyncio": "take_turns = lambda *workers: asyncio.run(gather(*workers))",
+    "uvloop": "import uvloop\ntake_turns = lambda *workers: uvloop.run(gather(*workers))",
+    "greenlet": """
+        from greenlet import getcurrent, greenlet
+        def take_turns(*workers):
+            hub = getcurrent()
+            running = [greenlet(lambda w=w: [hub.switch() for _ in w]) for w in workers]
+            while running := [each for each in running if not each.dead]:
+                for each in running:
+                    each.switch()
+    """,
+}
+TASKS = """
+    import asyncio, contextvars
+    from contextlib import contextmanager, nullcontext
+    async def gather(*workers):
+        async def run(worker):
+            for _ in worker:
+                await asyncio.sleep(0)
+        await asyncio.gather(*map(run, workers))
+    @contextmanager
+    def started(name):
+        handle = nvtx.start(name.encode())
+        yield
+        nvtx.end(handle)
+"""
+
+
+@pytest.mark.parametrize("scheduler", TAKING_TURNS)
+def test_tasks_that_take_turns_keep_their_own_ranges(on_fake_cuda, scheduler):
+    got = on_fake_cuda(
+        NVTX,
+        TASKS,
+        TAKING_TURNS[scheduler],
+        """
+        def worker(name, kind, around, turns):
+            with around(f"span {name}"):
+                with kind(f"range {name}"):
+                    for _ in range(turns):
+                        yield
+                    with annotate(f"inner {name}"):
+                        yield
+                        cuda.kernel(f"first {name}")
+                    cuda.kernel(f"second {name}")
+                cuda.kernel(f"after {name}")
+        for kind in annotate, started:
+            for around in nullcontext, span:
+                case = f"{kind.__name__} {around is span}"
+                take_turns(*(worker(f"{case} {n}", kind, around, 1 + n) for n in range(3)))
+    """,
+    )
+    for kind, has_span in product(["annotate", "started"], [False, True]):
+        names = [f"{kind} {has_span} {index}" for index in range(3)]
+        for name in names:
+            outside = f"span {name} > " * has_span
+            inside = f"{outside}range {name} > "
+            assert path(got, f"first {name}") == f"{inside}inner {name} > gpu.work > first {name}"
+            assert path(got, f"second {name}") == f"{inside}gpu.work > second {name}"
+            assert path(got, f"after {name}") == f"{outside}gpu.work > after {name}"
+        # They end in the order in which they began, which one stack for the thread would reverse.
+        ends = [got.one(f"range {name}").end for name in names]
+        assert ends == sorted(ends)
+
+
+@pytest.mark.parametrize("scheduler", ["asyncio", "uvloop"])
+def test_a_range_covers_the_loop_or_the_context_that_runs_inside_it(on_fake_cuda, scheduler):
+    got = on_fake_cuda(
+        NVTX,
+        TASKS,
+        TAKING_TURNS[scheduler],
+        """
+        inside = lambda *call: contextvars.copy_context().run(*call)
+        def worker(name):
+            with annotate(f"range {name}"):
+                yield
+                inside(inside, cuda.kernel, f"in {name}")
+            cuda.kernel(f"after {name}")
+        def serve(_):  # On a new thread, which has no context until it needs one.
+            with annotate("serve"):
+                take_turns(worker("a"), worker("b"))
+                nvtx.push(b"popped inside"), inside(nvtx.pop)
+                cuda.kernel("last")
+            cuda.kernel("outside")
+        cuda.on_threads(1, serve)()
+    """,
+    )
+    for name in "ab":
+        assert path(got, f"in {name}") == f"serve > range {name} > gpu.work > in {name}"
+        assert path(got, f"after {name}") == f"serve > gpu.work > after {name}"
+    assert path(got, "popped inside") == "serve > popped inside"
+    assert path(got, "last") == "serve > gpu.work > last"
+    assert path(got, "outside") == "gpu.work > outside"
+
+
+def test_a_greenlet_may_enter_the_context_that_it_was_given(on_fake_cuda):
+    got = on_fake_cuda(
+        NVTX,
+        """
+        import contextvars, greenlet
+        context = contextvars.Context()
+        worker = greenlet.greenlet(lambda: context.run(annotate("own")(cuda.kernel), "a"))
+        worker.gr_context = context
+        worker.switch()
+    """,
+    )
+    assert path(got, "a") == "own > gpu.work > a"
+
+
+def test_ranges_that_a_task_leaves_open_take_nothing_from_later_tasks(on_fake_cuda):
+    got = on_fake_cuda(
+        NVTX,
+        """
+        import contextvars
+        def in_task(*call):  # Each context takes the address of the one before.
+            contextvars.copy_context().run(*call)
+        def last():
+            with annotate("own"):
+                cuda.kernel("c")
+        with span("request"):
+            in_task(nvtx.start, b"handed over"), in_task(cuda.kernel, "a")
+            in_task(nvtx.push, b"popped later"), in_task(cuda.kernel, "b"), in_task(nvtx.pop)
+            for _ in range(200):
+                in_task(nvtx.push, b"cancelled")
+            in_task(last)
+    """,
+    )
+    assert path(got, "a") == "request > gpu.work > a"
+    assert path(got, "b") == "request > gpu.work > b"
+    assert path(got, "popped later") == "request > popped later"
+    assert path(got, "c") == "request > own > gpu.work > c"
+
+
+def test_with_more_tasks_than_room_no_range_takes_the_work_of_another(on_fake_cuda):
+    got = on_fake_cuda(
+        NVTX,
+        TASKS,
+        TAKING_TURNS["asyncio"],
+        """
+        def worker(index):
+            with annotate(f"range {index}"):
+                yield
+                with annotate("inner"):
+                    for _ in range(1 + index % 3):
+                        yield
+                cuda.kernel(f"kernel {index}")
+        with annotate("serve"):
+            take_turns(*map(worker, range(200)))
+            cuda.kernel("last")
+    """,
+        OTEL_GPU_MAX_SPANS_PER_TRACE="0",
+    )
+    owners = [got.owner(got.one(f"kernel {index}")) for index in range(200)]
+    assert owners == [f"range {index}" for index in range(127)] + ["serve"] * 73
+    assert path(got, "last") == "serve > gpu.work > last"
