@@ -7,7 +7,7 @@ endfunction()
 
 add_double(cuda fake_cuda_driver.cpp SOVERSION 1)
 add_double(cupti fake_cupti.cpp SOVERSION 13)
-target_sources(cupti PRIVATE doubles/fake_cuda_calls.cpp doubles/fake_cuda_memory.cpp)
+target_sources(cupti PRIVATE doubles/fake_cuda_calls.cpp doubles/fake_cuda_memory.cpp doubles/fake_cupti_graphs.cpp)
 target_sources(cupti PRIVATE doubles/fake_pm_sampling.cpp doubles/fake_pc_sampling.cpp)
 target_compile_definitions(cupti PRIVATE CUPTI_FOLDER="${CUPTI_INCLUDE}/../lib")
 add_double(fake_nccl fake_nccl.cpp)

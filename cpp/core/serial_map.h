@@ -42,7 +42,7 @@ class SerialMap {
   template <class Predicate>
   std::size_t erase_if(Predicate unwanted) {
     const std::size_t before = size_;
-    for (const Node& node : nodes_) {
+    for (Node& node : nodes_) {
       if (node.live() && unwanted(node.value)) take(node.key);
     }
     return before - size_;

@@ -10,8 +10,25 @@ from otel_gpu.report.recording import Recording
 from otel_gpu.report.tables.application import ROUNDING, device_time
 from otel_gpu.report.totals import Process
 
+_GAPS = {
+    ("cuda", "stopped"): "was not traced to its end, as CUPTI shut itself down",
+    ("device_launches", "unavailable"): "can launch kernels from the device, which no total has",
+}
 
-def stale_totals(recording: Recording) -> Iterator[str]:
+
+def incomplete_totals(recording: Recording) -> Iterator[str]:
+    yield from _stale_totals(recording)
+    yield from _unrecorded_work(recording)
+
+
+def _unrecorded_work(recording: Recording) -> Iterator[str]:
+    """What the driver neither reported nor let us count."""
+    for process in recording.processes:
+        statuses = process.by("otel_gpu.feature.status", "feature", "status")
+        yield from (f"{process.label} {gap}" for status, gap in _GAPS.items() if status in statuses)
+
+
+def _stale_totals(recording: Recording) -> Iterator[str]:
     """A kill seldom cuts a message, but spans are written sooner than totals."""
     work, processes = recording.spans.work, recording.processes
     times = np.bincount(work["process"], np.nan_to_num(work["time"]), len(processes))

@@ -15,7 +15,7 @@ class Report:
 
     @classmethod
     def of(cls, recording: Recording) -> "Report":
-        recording.notes += caveats.stale_totals(recording)
+        recording.notes += caveats.incomplete_totals(recording)
         return cls(recording, tables.build(recording), findings.find(recording))
 
     @property

@@ -70,7 +70,7 @@ def diff(
 
     def read(folder: Path) -> Run:
         run = Run.of(recording := load(folder))
-        recording.notes += *caveats.stale_totals(recording), *caveats.repeated_runs(recording)
+        recording.notes += *caveats.incomplete_totals(recording), *caveats.repeated_runs(recording)
         notes.extend(f"{folder}: {note}" for note in recording.notes)
         losses = dropped(recording).rows
         notes.extend(f"{folder}: {r['process']} lost {r['count']:,} {r['effect']}" for r in losses)

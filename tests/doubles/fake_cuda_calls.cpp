@@ -84,9 +84,20 @@ void append(const FakeOperation& operation, std::uint32_t correlation, Fill fill
   fill(record);
 }
 
+CUpti_CallbackId call_for(const FakeOperation& operation) {
+  if (operation.graph != 0) return CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch;
+  if (operation.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+    return CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
+  return operation.kind == CUPTI_ACTIVITY_KIND_MEMSET ? CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async
+                                                      : CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync;
+}
+
+}  // namespace
+
 void record(const FakeOperation& operation, std::uint32_t correlation) {
   const auto copy_kind = static_cast<std::uint8_t>(operation.copy_kind);
   if (!state().kinds[operation.kind] || state().silent) return;
+  note_recorded(operation);
   switch (operation.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
       return append<CUpti_ActivityKernel10>(operation, correlation, [&](auto& kernel) {
@@ -112,8 +123,10 @@ void record(const FakeOperation& operation, std::uint32_t correlation) {
         copy.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP;
       });
     case CUPTI_ACTIVITY_KIND_MEMSET:
-      return append<CUpti_ActivityMemset4>(operation, correlation,
-                                           [&](auto& fill) { fill.bytes = operation.bytes; });
+      return append<CUpti_ActivityMemset4>(operation, correlation, [&](auto& fill) {
+        fill.bytes = operation.bytes;
+        fill.value = operation.copy_kind;
+      });
     case CUPTI_ACTIVITY_KIND_OVERHEAD:
       return append<CUpti_ActivityOverhead3>(operation, correlation, [&](auto& overhead) {
         overhead.overheadKind = CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING;
@@ -136,16 +149,6 @@ void record(const FakeOperation& operation, std::uint32_t correlation) {
           });
   }
 }
-
-CUpti_CallbackId call_for(const FakeOperation& operation) {
-  if (operation.graph != 0) return CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch;
-  if (operation.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
-    return CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
-  return operation.kind == CUPTI_ACTIVITY_KIND_MEMSET ? CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async
-                                                      : CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync;
-}
-
-}  // namespace
 
 std::uint64_t wall_now() {
   return static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
@@ -174,6 +177,7 @@ std::size_t size_of(std::uint32_t kind) {
 
 void flush(bool forced) {
   const std::uint64_t time = wall_now();
+  ++state().flushes;
   for (Buffer& buffer : state().buffers) {
     buffer.flushed = true;
     std::erase_if(buffer.running, [&](const Running& running) {
@@ -205,12 +209,17 @@ void fake_launch(const FakeOperation* operations, std::size_t count) {
   cuLaunchKernel_params parameters{};
   parameters.f = reinterpret_cast<CUfunction>(const_cast<char*>(operations[0].name));
   parameters.hStream = stream_handle(operations[0].stream);
+  const cuGraphLaunch_params replay{
+      reinterpret_cast<CUgraphExec>(stream_handle(std::uintptr_t{operations[0].graph} * 8)),
+      parameters.hStream};
+  const bool is_graph = operations[0].graph != 0;
   api_call(CUPTI_CB_DOMAIN_DRIVER_API, call_for(operations[0]),
            [&](std::uint32_t correlation) {
              if (count == 0)
                return notify_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, operations[0].node, 0);
+             if (is_graph) check_graph_launch();
              const std::scoped_lock lock(state().mutex);
-             if (operations[0].graph != 0 && state().kinds[CUPTI_ACTIVITY_KIND_GRAPH_TRACE]) {
+             if (is_graph && state().kinds[CUPTI_ACTIVITY_KIND_GRAPH_TRACE]) {
                FakeOperation whole = operations[0];
                whole.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
                whole.end = operations[count - 1].end;
@@ -218,7 +227,7 @@ void fake_launch(const FakeOperation* operations, std::size_t count) {
              }
              for (std::size_t i = 0; i < count; ++i) record(operations[i], correlation);
            },
-           {.parameters = &parameters});
+           {.parameters = is_graph ? static_cast<const void*>(&replay) : &parameters});
 }
 
 // `times` launches that cycle through the operations, each 1 ns long and starting after the last.
@@ -271,10 +280,25 @@ void fake_stall_flushes(bool stalled) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
-// As a CUPTI that is too old for the GPU.
-void fake_go_silent() {
+// As a CUPTI that is too old for the GPU, or has stopped recording.
+void fake_set_silent(bool silent) {
   const std::scoped_lock lock(state().mutex);
-  state().silent = true;
+  state().silent = silent;
+}
+
+void fake_refused_launch() {
+  const cuLaunchKernel_params parameters{};
+  api_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, [](std::uint32_t) {},
+           {.parameters = &parameters, .result = CUDA_ERROR_INVALID_VALUE});
+}
+
+void fake_fatal_error() {
+  CUpti_StateData data{};
+  data.notification.result = CUPTI_ERROR_NOT_COMPATIBLE;
+  notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+  const std::scoped_lock lock(state().mutex);
+  state().callback = nullptr;
+  state().kinds = {};
 }
 
 bool fake_is_recording(std::uint32_t kind) {

@@ -71,6 +71,17 @@ CUresult cuKernelGetAttribute(int* /*value*/, CUfunction_attribute /*attribute*/
   return CUDA_ERROR_INVALID_HANDLE;
 }
 
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* /*mode*/) { return CUDA_SUCCESS; }
+CUresult cuStreamCreate(CUstream* /*stream*/, unsigned /*flags*/) { return CUDA_SUCCESS; }
+CUresult cuMemAlloc(CUdeviceptr* /*address*/, std::size_t /*bytes*/) { return CUDA_SUCCESS; }
+
+CUresult cuMemsetD32Async(CUdeviceptr /*address*/, unsigned value, std::size_t words,
+                          CUstream /*stream*/) {
+  void* fill = dlsym(dlopen("libcupti.so.13", RTLD_LAZY | RTLD_NOLOAD), "fake_fill_from_callback");
+  reinterpret_cast<void (*)(unsigned, std::size_t)>(fill)(value, words * sizeof value);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
   static const std::map<CUdevice_attribute, int> values{
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},

@@ -44,6 +44,13 @@ void fake_destroy_context() {
   fake::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, &resource);
 }
 
+void fake_load_cubin(const char* bytes, std::size_t size) {
+  CUpti_ModuleResourceData module{.moduleId = 1, .cubinSize = size, .pCubin = bytes};
+  CUpti_ResourceData resource{};
+  resource.resourceDescriptor = &module;
+  fake::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &resource);
+}
+
 void fake_load_module() {
   call(CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData, cuModuleLoadData_params{});
 }

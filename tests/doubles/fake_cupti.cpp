@@ -1,6 +1,6 @@
 // libcupti.so.13 for tests, on NVIDIA's own headers, with the habits of the real one that matter:
 // one subscriber, one owner of the buffers, a flush that holds back a buffer with unfinished
-// records, and a callback whose disabling silences the others.
+// records, and callbacks whose disabling silences the driver's for good.
 
 #include "fake_cupti.h"
 
@@ -61,6 +61,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain /*domain*/, std::uint32_t 
   static const std::map<CUpti_CallbackId, const char*> kCallNames{
       {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel"},
       {CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, "cuGraphLaunch"},
+      {CUPTI_DRIVER_TRACE_CBID_cuGraphConditionalHandleCreate, "cuGraphConditionalHandleCreate"},
       {CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync, "cuMemcpyAsync"},
       {CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async, "cuMemsetD8Async"},
       {CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize, "cuStreamSynchronize"},
@@ -89,6 +90,11 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                              void* data, CUpti_SubscriberParams* /*parameters*/) {
+  return cuptiSubscribe(handle, callback, data);
+}
+
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*handle*/) {
   state().callback = nullptr;
   return CUPTI_SUCCESS;
@@ -103,10 +109,11 @@ CUptiResult cuptiFinalize() {
 
 CUptiResult cuptiEnableCallback(std::uint32_t on, CUpti_SubscriberHandle /*handle*/,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  if (state().callbacks[domain][id].exchange(on != 0) && on == 0 &&
-      domain == CUPTI_CB_DOMAIN_DRIVER_API && id == CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture) {
-    for (auto& enabled : state().callbacks[domain]) enabled = false;
-  }
+  const bool silences =
+      domain == CUPTI_CB_DOMAIN_RUNTIME_API ||
+      (domain == CUPTI_CB_DOMAIN_DRIVER_API && id == CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture);
+  if (state().callbacks[domain][id].exchange(on != 0) && on == 0 && silences)
+    state().driver_silenced = true;
   return CUPTI_SUCCESS;
 }
 

@@ -16,7 +16,7 @@ struct FakeOperation {
   std::uint64_t bytes;  // Or a unified-memory counter's value.
   std::uint64_t node;
   std::uint32_t kind;
-  std::uint32_t copy_kind;  // Or the kind of a unified-memory counter.
+  std::uint32_t copy_kind;  // Or a fill's value, or the kind of a unified-memory counter.
   std::uint32_t device;
   std::uint32_t stream;  // Or a unified-memory counter's flags.
   std::uint32_t graph;
@@ -26,8 +26,8 @@ struct FakeOperation {
 };
 
 extern "C" {
-// One call that gives `count` records: none for a launch that is captured into a graph.
 const char* fake_intern(const char* name);
+// One call that gives `count` records: none for a launch that is captured into a graph.
 void fake_launch(const FakeOperation* operations, std::size_t count);
 }
 
@@ -58,6 +58,8 @@ struct State {
   std::atomic<std::int64_t> clock_offset{0};  // From wall time.
   std::atomic<bool> stalled{false};
   std::atomic<int> flushes_waiting{0};
+  std::atomic<bool> has_conditions{false};
+  std::atomic<bool> driver_silenced{false};
 
   // Our kernels finish at once. This keeps a flush from seeing one before its library returns.
   std::mutex library_call;
@@ -71,6 +73,7 @@ struct State {
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   std::vector<Buffer> buffers;  // The last one is being filled.
   std::size_t dropped = 0;
+  std::uint64_t flushes = 0;
 };
 
 inline State& state() {
@@ -79,6 +82,7 @@ inline State& state() {
 }
 
 inline void notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API && state().driver_silenced) return;
   const CUpti_CallbackFunc callback = state().callback;
   if (callback != nullptr && state().callbacks[domain][id])
     callback(state().callback_data, domain, id, data);
@@ -110,9 +114,14 @@ inline CUstream stream_handle(std::uintptr_t stream) {
   return reinterpret_cast<CUstream>(stream);  // NOLINT(performance-no-int-to-ptr)
 }
 
+// What the real one does wrong with graphs. These abort where that would crash or hang.
+void note_recorded(const FakeOperation& operation);  // With the mutex held.
+void check_graph_launch();
+
 std::uint64_t wall_now();
 std::size_t size_of(std::uint32_t kind);
 // With the mutex held.
+void record(const FakeOperation& operation, std::uint32_t correlation);
 void flush(bool forced);
 
 }  // namespace fake

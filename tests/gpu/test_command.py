@@ -13,16 +13,8 @@ from support import programs
 
 
 @pytest.fixture(scope="module")
-def nvcc():
-    found = shutil.which("nvcc", path=f"{programs.PATH}:/usr/local/cuda/bin")
-    return found or pytest.skip("needs nvcc")
-
-
-@pytest.fixture(scope="module")
-def endings(nvcc, tmp_path_factory):
-    binary = tmp_path_factory.mktemp("nvcc") / "endings"
-    programs.run([nvcc, "-arch=native", "-o", binary, programs.ROOT / "tests/gpu/endings.cu"])
-    return binary
+def endings(build_cuda):
+    return build_cuda("endings.cu")
 
 
 @pytest.mark.parametrize(

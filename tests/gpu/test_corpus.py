@@ -11,7 +11,6 @@ starts with the number of kernels that it ran.
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import time
@@ -199,10 +198,8 @@ def test_python(program, tmp_path):
 
 
 @pytest.mark.parametrize("program", sorted(CORPUS.glob("*.cu")), ids=lambda path: path.stem)
-def test_cuda(program, tmp_path):
-    nvcc = shutil.which("nvcc", path=f"{programs.PATH}:/usr/local/cuda/bin")
-    binary = tmp_path / program.stem
-    programs.run([nvcc or pytest.skip("needs nvcc"), "-arch=native", "-o", binary, program])
+def test_cuda(program, tmp_path, build_cuda):
+    binary = build_cuda(program)
     traced = [COMMAND, "run", "-o", "recording", "--", binary]
     ((_, untraced, got),) = run_both_ways(program, tmp_path, traced=traced, untraced=[binary])
     ran = int(untraced.read("stdout").splitlines()[-1].split()[0])

@@ -104,6 +104,11 @@ def test_a_folder_that_was_recorded_into_twice_gets_a_note(record, report, folde
     assert job_report[0]["notes"] == []
 
 
+def test_a_run_that_cupti_gave_up_on_gets_a_note(record, report):
+    record("kernel(1), cuda.cupti().fake_fatal_error()")
+    assert "was not traced to its end" in report().stderr
+
+
 def test_a_cut_at_any_byte_keeps_every_whole_request(copy):
     path = copy[0]
     whole, notes = path.read_bytes(), []

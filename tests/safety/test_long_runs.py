@@ -91,10 +91,3 @@ def test_memory_is_capped_behind_a_kernel_that_never_ends(on_fake_cuda):
     """)
     assert int(got.stdout) < cap
     assert got.dropped == {"unfinished": 1}
-
-
-def test_launches_that_leave_no_record_get_a_warning(on_fake_cuda):
-    got = on_fake_cuda("cuda.cupti().fake_go_silent(), cuda.kernels(10)")
-    (line,) = got.stderr.splitlines()
-    assert "CUPTI records none" in line
-    assert got.operations == []

@@ -46,17 +46,17 @@ Activity::Activity(const Cupti& cupti, Tracer& tracer, Subscriber& subscriber, b
   measure_clock();
   // By default CUPTI follows the wall clock, steps and all. A clock of ours could give zero times
   // from 12.6 to 13.0.
-  std::uint32_t version = 0;
-  cupti_.get_version(&version);
-  if (version >= kFirstVersionWithSafeClock) install_our_clock();
+  if (cupti_.version() >= kFirstVersionWithSafeClock) install_our_clock();
   // Chosen once: CUPTI cannot change this for a graph that exists.
-  if (whole_graphs_) cupti_.check(cupti_.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE));
+  if (!whole_graphs_) return;
+  if (cupti_.enable_device_graphs != nullptr) cupti_.enable_device_graphs(1);
+  cupti_.check(cupti_.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE));
 }
 
 bool Activity::enable_unified_memory() {
   const std::scoped_lock lock(mutex_);
-  unified_memory_ =
-      configure_unified_memory(cupti_) == CUPTI_SUCCESS && cupti_.enable(kPaging) == CUPTI_SUCCESS;
+  unified_memory_ = !stopped() && configure_unified_memory(cupti_) == CUPTI_SUCCESS &&
+                    cupti_.enable(kPaging) == CUPTI_SUCCESS;
   return unified_memory_;
 }
 
@@ -66,11 +66,20 @@ CUptiResult Activity::set_capturing(bool capturing) {
   return switch_our_kinds(capturing);
 }
 
+CUptiResult Activity::switch_kind(CUpti_ActivityKind kind, bool on) {
+  if (kind == CUPTI_ACTIVITY_KIND_MEMSET) return subscriber_.stale_copy().record_fills(on);
+  return on ? cupti_.enable(kind) : cupti_.disable(kind);
+}
+
 CUptiResult Activity::switch_our_kinds(bool on) {
+  if (stopped()) return CUPTI_SUCCESS;
+  subscriber_.set_recording(false);
+  if (on) subscriber_.stale_copy().suspect_all_threads();
   for (const CUpti_ActivityKind kind : kOurKinds) {
-    const CUptiResult result = on ? cupti_.enable(kind) : cupti_.disable(kind);
+    const CUptiResult result = switch_kind(kind, on);
     if (on && result != CUPTI_SUCCESS) return result;
   }
+  subscriber_.set_recording(on);
   return CUPTI_SUCCESS;
 }
 
@@ -78,18 +87,20 @@ Activity::Harvest Activity::harvest(bool forced) {
   const std::scoped_lock lock(mutex_);
   const Nanos started = now();
   const Nanos offset_before = clock_offset_;
-  if (!lent_) {
+  const bool flushing = !lent_ && !stopped();
+  if (flushing) {
     cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
     std::size_t dropped = 0;
     cupti_.dropped_records(nullptr, 0, &dropped);
-    tracer_.losses().add(Loss::buffer_full, dropped);
+    dropped_ += dropped;
     if (!clock_replaced_) measure_clock();
   }
   if (std::abs(clock_offset_ - offset_before) > kClockStep) clock_stepped_ = now();
   // In this order: a buffer that comes back in between only makes the time too cautious.
-  const Nanos reported_until = buffers_.held_since(started);
+  const Nanos reported_until = stopped() ? started : buffers_.held_since(started);
   return {.buffers = buffers_.take_completed(),
-          .flushed = lent_ ? 0 : started,
+          .dropped = dropped_.exchange(0),
+          .flushed = flushing ? started : 0,
           .reported_until = reported_until,
           .clock_offset = clock_offset_,
           .clock_stepped = clock_stepped_};
@@ -123,9 +134,8 @@ void Activity::on_request(std::uint8_t** bytes, std::size_t* size, std::size_t* 
 void Activity::on_complete(const GuestBuffer& buffer) {
   const auto outcome = buffers_.complete(buffer.bytes, buffer.filled, [&] {
     records_.walk({buffer.bytes, buffer.filled},
-                  [&](const CUpti_Activity&, CUpti_ActivityKind kind) {
-                    if (kind != CUPTI_ACTIVITY_KIND_OVERHEAD)
-                      tracer_.losses().add(Loss::buffer_full);
+                  [&](const CUpti_Activity& record, CUpti_ActivityKind kind) {
+                    if (is_programs_work(record, kind)) ++dropped_;
                   });
   });
   if (outcome == Buffers::Outcome::backlog) tracer_.wakeup().signal();
@@ -158,7 +168,7 @@ void Activity::guest_register_clock(CUpti_TimestampCallbackFunc clock) {
 CUptiResult Activity::guest_enable(CUpti_ActivityKind kind) {
   const std::scoped_lock lock(mutex_);
   if (!lent_) lend();
-  const CUptiResult result = cupti_.enable(kind);
+  const CUptiResult result = switch_kind(kind, true);
   if (result == CUPTI_SUCCESS) guest_kinds_.insert(kind);
   if (guest_kinds_.empty()) take_back();
   return result;
@@ -168,7 +178,7 @@ CUptiResult Activity::guest_disable(CUpti_ActivityKind kind) {
   const std::scoped_lock lock(mutex_);
   if (guest_kinds_.erase(kind) == 0) return CUPTI_SUCCESS;
   const CUptiResult result =
-      kind == kPaging && unified_memory_ ? CUPTI_SUCCESS : cupti_.disable(kind);
+      kind == kPaging && unified_memory_ ? CUPTI_SUCCESS : switch_kind(kind, false);
   if (guest_kinds_.empty()) take_back();
   return result;
 }

@@ -20,6 +20,7 @@ class Activity {
  public:
   struct Harvest {
     Buffers::List buffers;
+    std::uint64_t dropped = 0;  // Records that found no room, since the last harvest.
     Nanos flushed = 0;
     Nanos reported_until = 0;
     Nanos clock_offset = 0;   // CUPTI's clock minus ours.
@@ -58,6 +59,9 @@ class Activity {
   void on_request(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records);
   void on_complete(const GuestBuffer& buffer);
 
+  // After a fatal error, a call could start CUPTI again, in the middle of the program's work.
+  [[nodiscard]] bool stopped() const { return subscriber_.fatal_error() != CUPTI_SUCCESS; }
+  CUptiResult switch_kind(CUpti_ActivityKind kind, bool on);
   CUptiResult switch_our_kinds(bool on);
   void collect_every_buffer();
   void measure_clock();
@@ -77,6 +81,7 @@ class Activity {
   const Records records_;
   Buffers buffers_;
   std::atomic<bool> lent_{false};
+  std::atomic<std::uint64_t> dropped_{0};
 
   std::mutex mutex_;  // Never taken in a callback from CUPTI.
   bool capturing_ = false;

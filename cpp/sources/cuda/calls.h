@@ -12,8 +12,12 @@ enum class Call : std::uint8_t {
   kernel,
   kernel_ex,
   kernels,
-  transfer,
+  graph,
+  copy,
+  fill,
   other,
+  prepare_graph,  // Instantiating or uploading one.
+  create_condition,
   sync_device,
   sync_stream,
   sync_event,
@@ -32,6 +36,8 @@ enum class Call : std::uint8_t {
 
 inline bool launches_one_kernel(Call call) { return call < Call::kernels; }
 inline bool launches(Call call) { return call < Call::other; }
+inline bool uploads_graph(Call call) { return call == Call::graph || call == Call::prepare_graph; }
+inline bool is_timed_on_host(Call call) { return call >= Call::sync_device; }
 inline bool concerns_memory(Call call) { return call >= Call::allocate; }
 
 // By name, so that the variants of a later CUPTI than we were built with are hooked too. The
@@ -48,6 +54,10 @@ struct LaunchNote {
   std::uint32_t correlation = 0;
   LocalWords local_words = kUnknownWords;
   Call call = Call::kernel;
+  bool accepted = false;  // The collector has found it in AcceptedLaunches.
+
+  // Stands for the executable graph that a replay names.
+  [[nodiscard]] std::uint32_t graph() const { return launch.extra; }
 };
 
 // What any other call leaves, once it has returned.

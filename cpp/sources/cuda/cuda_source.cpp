@@ -1,26 +1,21 @@
 #include "sources/cuda/cuda_source.h"
 
-#include <limits>
 #include <utility>
 
 #include "core/log.h"
 #include "sources/cuda/guests.h"
 
 namespace otel_gpu::cuda {
-namespace {
-
-constexpr Nanos kSuspiciousSilence = 10 * kSecond;
-
-}  // namespace
 
 CudaSource::CudaSource(const Driver& driver, const Cupti& cupti, Tracer& tracer, bool whole_graphs)
     : driver_(driver),
       cupti_(cupti),
+      whole_graphs_(whole_graphs),
       losses_(tracer.losses()),
       subscriber_(driver_, cupti_, tracer),
       activity_(cupti_, tracer, subscriber_, whole_graphs),
       nccl_(tracer, [this] { subscriber_.watch_graph_nodes(); }),
-      decoder_(driver, cupti, nccl_, tracer.losses()) {
+      decoder_(driver, cupti, subscriber_.accepted(), nccl_, tracer.losses()) {
   host_guests(cupti_, subscriber_.subscription(), activity_);
 }
 
@@ -39,19 +34,21 @@ Nanos CudaSource::poll(EventSink& sink) {
     unified_memory_ = activity_.enable_unified_memory();
   if (unified_memory_) sink.set_status("unified_memory", *unified_memory_ ? "on" : "unavailable");
   const Nanos reported_until = report(activity_.harvest(false), sink);
-  warn_if_silent(reported_until - kSuspiciousSilence);
+  report_gaps(reported_until, false, sink);
   return reported_until;
 }
 
 void CudaSource::abandon(EventSink& sink) {
-  report(activity_.harvest(true), sink);
-  warn_if_silent(std::numeric_limits<Nanos>::max());
+  report_gaps(report(activity_.harvest(true), sink), true, sink);
 }
 
 Nanos CudaSource::report(Activity::Harvest harvest, EventSink& sink) {
   // After the harvest, so that the notes on each of its launches are in by now.
   subscriber_.drain([&](const auto& note) { decoder_.decode(note, sink); });
   nccl_.catch_up(harvest.reported_until);
+
+  losses_.add(Loss::buffer_full, harvest.dropped);
+  decoder_.missing().counted_already(harvest.dropped);
 
   const bool captured = captured_lately_.exchange(capturing_);
   const Records& records = activity_.records();
@@ -61,7 +58,9 @@ Nanos CudaSource::report(Activity::Harvest harvest, EventSink& sink) {
                    if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && !captured) return;
                    if (buffer->given_out < harvest.clock_stepped) {
                      // CUPTI has stretched its times over the step.
-                     if (kind != CUPTI_ACTIVITY_KIND_OVERHEAD) losses_.add(Loss::invalid_time);
+                     if (!is_programs_work(record, kind)) return;
+                     losses_.add(Loss::invalid_time);
+                     decoder_.missing().counted_already(1);
                    } else {
                      decoder_.decode(record, kind, harvest.clock_offset, sink);
                    }
@@ -79,10 +78,28 @@ Nanos CudaSource::report(Activity::Harvest harvest, EventSink& sink) {
   return harvest.reported_until;
 }
 
-void CudaSource::warn_if_silent(Nanos since) {
-  if (!decoder_.silent_since(since) || std::exchange(warned_, true)) return;
-  warn(
-      "kernels are launched but CUPTI records none; it may be too old for this GPU, so upgrade it");
+void CudaSource::report_gaps(Nanos reported_until, bool last, EventSink& sink) {
+  const std::uint64_t missing = decoder_.missing().count(reported_until, last);
+  losses_.add(Loss::unrecorded, missing);
+  if (const CUptiResult error = subscriber_.fatal_error(); error != CUPTI_SUCCESS) {
+    sink.set_status("cuda", "stopped");
+    if (!std::exchange(warned_of_stop_, true))
+      warn("CUPTI has shut itself down, so later CUDA work is neither traced nor counted: " +
+           cupti_.explain(error));
+  } else if (missing != 0 && !std::exchange(warned_of_missing_, true)) {
+    warn(
+        "CUPTI gave no record of some launches, which are counted as dropped; if it is older than "
+        "this GPU, upgrade it");
+  }
+
+  const DeviceLaunches launched = subscriber_.device_launches();
+  const bool graphs_recorded = whole_graphs_ && cupti_.enable_device_graphs != nullptr;
+  if (!launched.kernels && (!launched.graphs || graphs_recorded)) return;
+  sink.set_status("device_launches", "unavailable");
+  if (!std::exchange(warned_of_device_launches_, true))
+    warn(
+        "this program has kernels that launch others from the device; CUPTI does not record those "
+        "others, so the totals leave them out");
 }
 
 }  // namespace otel_gpu::cuda

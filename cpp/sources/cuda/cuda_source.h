@@ -22,10 +22,12 @@ class CudaSource final : public Source {
 
  private:
   Nanos report(Activity::Harvest harvest, EventSink& sink);
-  void warn_if_silent(Nanos since);
+  // Counts, or at least says, what CUPTI does not record.
+  void report_gaps(Nanos reported_until, bool last, EventSink& sink);
 
   Driver driver_;
   Cupti cupti_;
+  const bool whole_graphs_;
   Losses& losses_;
   Subscriber subscriber_;
   Activity activity_;
@@ -34,7 +36,9 @@ class CudaSource final : public Source {
   std::atomic<bool> capturing_{false};
   std::atomic<bool> captured_lately_{false};
   std::optional<bool> unified_memory_;
-  bool warned_ = false;
+  bool warned_of_missing_ = false;
+  bool warned_of_stop_ = false;
+  bool warned_of_device_launches_ = false;
 };
 
 }  // namespace otel_gpu::cuda

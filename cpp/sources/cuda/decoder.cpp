@@ -2,6 +2,7 @@
 
 #include <concepts>
 
+#include "sources/cuda/records.h"
 #include "sources/cuda/unified_memory.h"
 
 namespace otel_gpu::cuda {
@@ -23,7 +24,7 @@ void as_launched(const CUpti_Activity& record, CUpti_ActivityKind kind, Use use)
     use(reinterpret_cast<const CopyRecord&>(record));
   else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
     use(reinterpret_cast<const PeerCopyRecord&>(record));
-  else if (kind == CUPTI_ACTIVITY_KIND_MEMSET)
+  else if (kind == CUPTI_ACTIVITY_KIND_MEMSET && is_programs_work(record, kind))
     use(reinterpret_cast<const FillRecord&>(record));
   else if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE)
     use(reinterpret_cast<const GraphRecord&>(record));
@@ -101,14 +102,7 @@ const Name* name_of(const HostCall& call, Names& names) {
 
 }  // namespace
 
-void Decoder::decode(const LaunchNote& note, EventSink& /*sink*/) {
-  const bool one = launches_one_kernel(note.call);
-  if (one && first_launch_ == 0) first_launch_ = note.launch.time;
-  Launch launch = note.launch;
-  launch.extra = note.local_words != kUnknownWords ? note.local_words + 1U : 0;
-  launches_.add(note.correlation, launch,
-                one ? LaunchTable::Records::one : LaunchTable::Records::several);
-}
+void Decoder::decode(const LaunchNote& note, EventSink& /*sink*/) { launches_.add(note); }
 
 void Decoder::decode(const HostCall& call, EventSink& sink) {
   if (concerns_memory(call.call)) return memory_.decode(call, sink);
@@ -117,6 +111,19 @@ void Decoder::decode(const HostCall& call, EventSink& sink) {
             .start = call.launch.time,
             .end = call.end},
            call.launch);
+}
+
+// No call on the host launched it, so it has no parent.
+void Decoder::report_device_graph(const CUpti_Activity& record, Nanos clock_offset,
+                                  EventSink& sink) {
+  const auto& graph = reinterpret_cast<const CUpti_ActivityDeviceGraphTrace&>(record);
+  if (graph.start == 0 || graph.end == 0) return losses_.add(Loss::unfinished);
+  sink.add({.name = sink.names().other(OperationType::graph, "graph"),
+            .device = devices_.at(graph.deviceId),
+            .start = on_our_clock(graph.start, clock_offset),
+            .end = on_our_clock(graph.end, clock_offset),
+            .graph = graph.graphId},
+           {});
 }
 
 void Decoder::report_loading(const CUpti_Activity& record, Nanos clock_offset, EventSink& sink) {
@@ -138,7 +145,8 @@ void Decoder::report_loading(const CUpti_Activity& record, Nanos clock_offset, E
 void Decoder::decode(const CUpti_Activity& record, CUpti_ActivityKind kind, Nanos clock_offset,
                      EventSink& sink) {
   if (kind == CUPTI_ACTIVITY_KIND_OVERHEAD) return report_loading(record, clock_offset, sink);
-  recorded_ = true;
+  if (kind == CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE)
+    return report_device_graph(record, clock_offset, sink);
   if (kind != CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) {
     as_launched(record, kind, [&](const auto& launched) { report(launched, clock_offset, sink); });
   } else if (auto event = decode_unified_memory(record, devices_, sink.names())) {
@@ -150,7 +158,9 @@ void Decoder::decode(const CUpti_Activity& record, CUpti_ActivityKind kind, Nano
 
 template <class Record>
 void Decoder::report(const Record& record, Nanos clock_offset, EventSink& sink) {
-  const Launch launch = launches_.match(record.correlationId);
+  const LaunchNote note = launches_.match(record.correlationId);
+  const Launch& launch = note.launch;
+  missing_.record_arrived(note);
   // Whole graphs are recorded even while capture is off, as CUPTI cannot safely be switched.
   if (std::same_as<Record, GraphRecord> && launch.time == 0) return;
   if (record.start == 0 || record.end == 0) {
@@ -166,7 +176,7 @@ void Decoder::report(const Record& record, Nanos clock_offset, EventSink& sink) 
   if constexpr (std::same_as<Record, KernelRecord>) {
     // A graph's node has no launch of its own, so it gets the answer for the last kernel of its
     // name.
-    if (launch.extra != 0) event.name->local_memory = 4 * (launch.extra - 1);
+    if (note.local_words != kUnknownWords) event.name->local_memory = 4 * note.local_words;
     event.shape.local_memory = event.name->local_memory;
     if (event.type() == OperationType::collective)
       nccl_.complete(record.correlationId, record.graphNodeId, sink.names(), event);
@@ -176,7 +186,6 @@ void Decoder::report(const Record& record, Nanos clock_offset, EventSink& sink) 
 
 void Decoder::inspect(const CUpti_Activity& record, CUpti_ActivityKind kind, Names& names) {
   as_launched(record, kind, [&]<class Record>(const Record& launched) {
-    recorded_ = true;
     const Nanos launch_time = launched.end == 0 ? launches_.peek(launched.correlationId).time : 0;
     if (launch_time == 0) return;
     bool collective = false;

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "core/launch_table.h"
 #include "core/losses.h"
 #include "core/source.h"
 #include "sources/cuda/calls.h"
 #include "sources/cuda/devices.h"
+#include "sources/cuda/launch_table.h"
 #include "sources/cuda/memory.h"
+#include "sources/cuda/missing_records.h"
 #include "sources/cuda/pending_collectives.h"
 #include "sources/nccl/kernels.h"
 
@@ -14,8 +15,9 @@ namespace otel_gpu::cuda {
 // Turns CUPTI's records, and our notes on driver calls, into Events.
 class Decoder {
  public:
-  Decoder(const Driver& driver, const Cupti& cupti, nccl::Kernels& nccl, Losses& losses)
-      : devices_(driver, cupti), nccl_(nccl), losses_(losses) {}
+  Decoder(const Driver& driver, const Cupti& cupti, const AcceptedLaunches& accepted,
+          nccl::Kernels& nccl, Losses& losses)
+      : devices_(driver, cupti), missing_(launches_, accepted), nccl_(nccl), losses_(losses) {}
 
   void decode(const LaunchNote& note, EventSink& sink);
   void decode(const HostCall& call, EventSink& sink);
@@ -25,25 +27,22 @@ class Decoder {
   void inspect(const CUpti_Activity& record, CUpti_ActivityKind kind, Names& names);
   void end_poll(Nanos reported_until, EventSink& sink);
 
-  // Whether kernels were launched before `time`, and yet nothing was ever recorded.
-  [[nodiscard]] bool silent_since(Nanos time) const {
-    return !recorded_ && first_launch_ != 0 && first_launch_ < time;
-  }
+  MissingRecords& missing() { return missing_; }
 
  private:
   template <class Record>
   void report(const Record& record, Nanos clock_offset, EventSink& sink);
 
+  void report_device_graph(const CUpti_Activity& record, Nanos clock_offset, EventSink& sink);
   void report_loading(const CUpti_Activity& record, Nanos clock_offset, EventSink& sink);
 
   Devices devices_;
   Memory memory_{devices_};
   LaunchTable launches_;
+  MissingRecords missing_;
   PendingCollectives pending_;
   nccl::Kernels& nccl_;
   Losses& losses_;
-  Nanos first_launch_ = 0;
-  bool recorded_ = false;
 };
 
 }  // namespace otel_gpu::cuda

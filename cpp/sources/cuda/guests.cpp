@@ -1,5 +1,7 @@
 #include "sources/cuda/guests.h"
 
+#include <array>
+
 #include "core/log.h"
 #include "sources/imports.h"
 
@@ -26,14 +28,25 @@ CUptiResult set_attribute(CUpti_ActivityAttribute attribute, std::size_t* size, 
   return owner.cupti->set_attribute(attribute, size, value);
 }
 
+// These keep records apart by subscriber, and a guest has our handle. Callers such as JAX answer a
+// refusal by using the older calls, which we serve.
+constexpr std::array kRefusedCalls{"cuptiSubscribe_v2",
+                                   "cuptiActivityRegisterCallbacks_v2",
+                                   "cuptiActivityEnable_v2",
+                                   "cuptiActivityEnableAndDump_v2",
+                                   "cuptiActivityDisable_v2",
+                                   "cuptiActivityEnableDriverApi_v2",
+                                   "cuptiActivityEnableRuntimeApi_v2",
+                                   "cuptiActivityEnableRawTimestamps_v2",
+                                   "cuptiActivitySetAttribute_v2",
+                                   "cuptiActivityGetNumDroppedRecords_v2"};
+
+CUptiResult refuse() { return CUPTI_ERROR_NOT_SUPPORTED; }
+
 Replacements replacements() {
-  return {
+  Replacements all{
       {"cuptiSubscribe",
        like<decltype(cuptiSubscribe)>([](auto* handle, auto callback, void* data) {
-         return owner.subscription->guest_subscribe(handle, callback, data);
-       })},
-      {"cuptiSubscribe_v2",
-       like<decltype(cuptiSubscribe_v2)>([](auto* handle, auto callback, void* data, auto*) {
          return owner.subscription->guest_subscribe(handle, callback, data);
        })},
       {"cuptiUnsubscribe", like<decltype(cuptiUnsubscribe)>(
@@ -68,6 +81,8 @@ Replacements replacements() {
       // TEARDOWN_CUPTI=1 asks for this, but we are still using it.
       {"cuptiFinalize", like<decltype(cuptiFinalize)>([] { return CUPTI_SUCCESS; })},
   };
+  for (const char* name : kRefusedCalls) all.emplace(name, like(refuse));
+  return all;
 }
 
 }  // namespace

@@ -3,7 +3,10 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
+
+#include "sources/imports.h"
 
 namespace otel_gpu::cuda {
 namespace {
@@ -21,11 +24,28 @@ bool bind(void* library, const char* name, Function& function) {
 
 std::string cupti_file(int release) { return "libcupti.so." + std::to_string(release); }
 
-// A framework that is imported later brings its own release's CUPTI, and two copies clash.
-std::vector<int> releases_to_try(const Driver& driver) {
+// Two copies of CUPTI clash, so if the program has one, we use that one or none.
+void* programs_own_cupti() {
   for (int release = kNewestRelease; release >= kOldestRelease; --release) {
-    if (loaded(cupti_file(release)) != nullptr) return {release};
+    if (void* handle = loaded(cupti_file(release))) return handle;
   }
+  for (const std::string& path : loaded_paths()) {
+    const std::string file = std::filesystem::path(path).filename();
+    void* handle = file.starts_with("libcupti") ? loaded(path) : nullptr;
+    if (handle == nullptr || dlsym(handle, "cuptiGetVersion") == nullptr) continue;
+    // A wheel that bundles it adds a hash to its name.
+    for (int release = kNewestRelease; release >= kOldestRelease; --release) {
+      if (file.ends_with(".so." + std::to_string(release))) return handle;
+    }
+    throw std::runtime_error("the program has loaded " + path + ", and this otel-gpu knows CUPTI " +
+                             std::to_string(kOldestRelease) + " to " +
+                             std::to_string(kNewestRelease) + " only");
+  }
+  return nullptr;
+}
+
+// A framework that is imported later brings its own release's CUPTI, which must be the same.
+std::vector<int> releases_to_try(const Driver& driver) {
   int version = 0;
   driver.get_version(&version);
   if (version / 1000 < kOldestRelease)
@@ -56,7 +76,6 @@ std::vector<std::string> paths_to_try(int release,
 void* open_cupti(const std::vector<int>& releases,
                  const std::vector<std::string>& package_folders) {
   for (const int release : releases) {
-    if (void* handle = loaded(cupti_file(release))) return handle;
     for (const std::string& path : paths_to_try(release, package_folders)) {
       if (void* handle = dlopen(path.c_str(), RTLD_LAZY)) return handle;
     }
@@ -79,6 +98,10 @@ std::optional<Driver> Driver::find() {
     // Every driver that is new enough for Cupti::load has these.
     bind(library, "cuFuncGetAttribute", driver.get_function_attribute);
     bind(library, "cuKernelGetAttribute", driver.get_kernel_attribute);
+    bind(library, "cuStreamCreate", driver.create_stream);
+    bind(library, "cuMemAlloc_v2", driver.allocate);
+    bind(library, "cuMemsetD32Async", driver.fill);
+    bind(library, "cuThreadExchangeStreamCaptureMode", driver.exchange_capture_mode);
     return driver;
   }
   return std::nullopt;
@@ -93,7 +116,8 @@ Cupti Cupti::load(const Driver& driver, const std::vector<std::string>& package_
   const std::vector<int> releases = releases_to_try(driver);
   const std::string advice =
       "install it with: pip install 'otel-gpu[cuda" + std::to_string(releases[0]) + "]'";
-  Cupti cupti{.handle = open_cupti(releases, package_folders)};
+  Cupti cupti{.handle = programs_own_cupti()};
+  if (cupti.handle == nullptr) cupti.handle = open_cupti(releases, package_folders);
   if (cupti.handle == nullptr) throw std::runtime_error("no usable CUPTI was found; " + advice);
 
   const auto need = [&](const char* name, auto& function) {
@@ -120,7 +144,14 @@ Cupti Cupti::load(const Driver& driver, const std::vector<std::string>& package_
   need("cuptiActivityFlushAll", cupti.flush);
   need("cuptiActivityGetNextRecord", cupti.next_record);
   need("cuptiActivityGetNumDroppedRecords", cupti.dropped_records);
+  bind(cupti.handle, "cuptiActivityEnableDeviceGraph", cupti.enable_device_graphs);
   return cupti;
+}
+
+std::uint32_t Cupti::version() const {
+  std::uint32_t version = 0;
+  get_version(&version);
+  return version;
 }
 
 void Cupti::check(CUptiResult result) const {

@@ -20,6 +20,10 @@ struct Driver {
   decltype(&cuKernelGetAttribute) get_kernel_attribute = nullptr;
   decltype(&cuDeviceGetUuid) get_card_uuid = nullptr;
   decltype(&cuDeviceGetUuid) get_instance_uuid = nullptr;  // Differs from the card's under MIG.
+  decltype(&cuStreamCreate) create_stream = nullptr;
+  decltype(&cuMemAlloc) allocate = nullptr;
+  decltype(&cuMemsetD32Async) fill = nullptr;
+  decltype(&cuThreadExchangeStreamCaptureMode) exchange_capture_mode = nullptr;
 
   // The driver that the program has loaded, if any.
   static std::optional<Driver> find();
@@ -47,10 +51,12 @@ struct Cupti {
   decltype(&cuptiActivityFlushAll) flush = nullptr;
   decltype(&cuptiActivityGetNextRecord) next_record = nullptr;
   decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
+  decltype(&cuptiActivityEnableDeviceGraph) enable_device_graphs = nullptr;  // Null in older ones.
 
   // The program's own copy, else NVIDIA's wheel for its CUDA release, else the toolkit's. This and
   // check() throw std::runtime_error with advice for the user.
   static Cupti load(const Driver& driver, const std::vector<std::string>& package_folders);
+  [[nodiscard]] std::uint32_t version() const;
   void check(CUptiResult result) const;
   [[nodiscard]] std::string explain(CUptiResult result) const;
 };

@@ -8,8 +8,16 @@
 #include <span>
 
 #include "sources/cuda/libraries.h"
+#include "sources/cuda/stale_copy.h"
 
 namespace otel_gpu::cuda {
+
+// Not a note on loading code, nor a fill of ours.
+inline bool is_programs_work(const CUpti_Activity& record, CUpti_ActivityKind kind) {
+  if (kind != CUPTI_ACTIVITY_KIND_MEMSET) return kind != CUPTI_ACTIVITY_KIND_OVERHEAD;
+  const auto& fill = reinterpret_cast<const CUpti_ActivityMemset4&>(record);
+  return fill.value != StaleCopy::kFillValue || fill.bytes != sizeof StaleCopy::kFillValue;
+}
 
 // Walks a buffer's records. CUPTI's own iterator stops for good at the first unfinished one, which
 // it marks in the top bit of its kind (seen in 13.0).

@@ -26,8 +26,14 @@ struct Entry {
   }
 };
 
-bool is_node_event(CUpti_CallbackId id) {
-  return id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED;
+// The other calls are watched only while we capture.
+bool is_always_watched(Call call) {
+  return concerns_memory(call) || uploads_graph(call) || call == Call::create_condition;
+}
+
+std::uint32_t graph_of(const void* parameters) {
+  const auto* graph = static_cast<const cuGraphLaunch_params*>(parameters)->hGraph;
+  return static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(graph) >> 3U);
 }
 
 }  // namespace
@@ -37,6 +43,7 @@ Subscriber::Subscriber(const Driver& driver, const Cupti& cupti, Tracer& tracer)
       tracer_(tracer),
       launches_(tracer.wakeup()),
       local_memory_(driver, cupti),
+      stale_copy_(driver, cupti),
       host_calls_(tracer.wakeup()),
       subscription_(
           cupti,
@@ -51,7 +58,7 @@ Subscriber::Subscriber(const Driver& driver, const Cupti& cupti, Tracer& tracer)
         name != nullptr) {
       calls_[id] = classify(name);
     }
-    if (concerns_memory(calls_[id])) {
+    if (is_always_watched(calls_[id])) {
       subscription_.want(CUPTI_CB_DOMAIN_DRIVER_API, id, true);
     } else if (calls_[id] != Call::other) {
       switched_calls_.push_back(id);
@@ -60,12 +67,14 @@ Subscriber::Subscriber(const Driver& driver, const Cupti& cupti, Tracer& tracer)
   }
   for (const CUpti_CallbackId id :
        {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
-        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING}) {
+        CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED}) {
     subscription_.want(CUPTI_CB_DOMAIN_RESOURCE, id, true);
   }
   for (CUpti_CallbackId id = 1; id < CUPTI_CBID_RESOURCE_SIZE; ++id) {
     if (stalls_want(id)) subscription_.want(CUPTI_CB_DOMAIN_RESOURCE, id, true);
   }
+  subscription_.want(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, true);
 }
 
 void Subscriber::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -73,24 +82,50 @@ void Subscriber::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
     const auto& api = *static_cast<const CUpti_CallbackData*>(data);
     const bool in_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
-    const Call call = !in_runtime && id < calls_.size() ? calls_[id] : Call::other;
-    if (launches(call)) {
-      if (api.callbackSite == CUPTI_API_ENTER) on_launch(call, api);
-    } else if (call != Call::other) {
-      on_host_call(call, api);
-    }
+    if (!in_runtime && id < calls_.size()) on_driver_call(calls_[id], api);
     if (timing_api_.load(std::memory_order_acquire)) on_api_call(in_runtime, api);
   } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
     on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+  } else if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
+    const CUptiResult error = static_cast<const CUpti_StateData*>(data)->notification.result;
+    fatal_error_ = error != CUPTI_SUCCESS ? error : CUPTI_ERROR_UNKNOWN;
   }
   subscription_.pass_on(domain, id, data);
 }
 
+void Subscriber::on_driver_call(Call call, const CUpti_CallbackData& data) noexcept {
+  if (uploads_graph(call)) on_graph_call(data);
+  if (launches(call)) {
+    if (data.callbackSite == CUPTI_API_ENTER) {
+      on_launch(call, data);
+    } else if (*static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS) {
+      accepted_.call_succeeded(data.correlationId);
+    }
+  } else if (is_timed_on_host(call)) {
+    on_host_call(call, data);
+  } else if (call == Call::create_condition) {
+    graph_turns_.condition_created();
+  }
+}
+
+void Subscriber::on_graph_call(const CUpti_CallbackData& data) noexcept {
+  if (data.callbackSite != CUPTI_API_ENTER) return GraphTurns::leave();
+  if (graph_turns_.needed() && data.context != nullptr) {
+    std::uint32_t device = 0;
+    cupti_.get_device_id(data.context, &device);
+    graph_turns_.enter(device);
+  }
+  stale_copy_.before_graph(data.context);
+}
+
 void Subscriber::on_launch(Call call, const CUpti_CallbackData& data) noexcept {
+  accepted_.call_started();
   if (!capturing_.load(std::memory_order_relaxed)) return;
   nccl::Kernels::launching(data.correlationId, launch_stream(call, data.functionParams));
   if (away_.load(std::memory_order_relaxed)) return tracer_.losses().add(Loss::other_profiler);
-  const Purpose purpose = call == Call::transfer ? Purpose::other : Purpose::compute;
+  if (call == Call::copy) StaleCopy::before_copy();
+  const Purpose purpose =
+      call == Call::copy || call == Call::fill ? Purpose::other : Purpose::compute;
   LaunchNote note{.launch = note_launch(purpose, clock_.read()),
                   .correlation = data.correlationId,
                   .call = call};
@@ -99,6 +134,8 @@ void Subscriber::on_launch(Call call, const CUpti_CallbackData& data) noexcept {
         call == Call::kernel ? static_cast<const cuLaunchKernel_params*>(data.functionParams)->f
                              : static_cast<const cuLaunchKernelEx_params*>(data.functionParams)->f,
         data.context);
+  } else if (call == Call::graph) {
+    note.launch.extra = graph_of(data.functionParams);
   }
   if (!launches_.push(note)) tracer_.losses().add(Loss::parent_lost);
 }
@@ -135,17 +172,33 @@ void Subscriber::on_api_call(bool in_runtime, const CUpti_CallbackData& data) no
 
 void Subscriber::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) noexcept {
   if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) tracer_.wakeup().signal();
-  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && data.context != nullptr)
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING && data.context != nullptr) {
     push({.context = data.context, .call = Call::destroy_context});
+    stale_copy_.context_destroyed(data.context);
+  }
   if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) local_memory_.forget();
   if (stalls_want(id)) note_for_stalls(cupti_, id, data);
+  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED)
+    on_module(*static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor));
+  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED)
+    on_graph_node(id, *static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
+}
+
+void Subscriber::on_module(const CUpti_ModuleResourceData& module) noexcept {
+  if (module.pCubin == nullptr) return;
+  const DeviceLaunches found = device_launches_in({module.pCubin, module.cubinSize});
+  if (found.kernels) launches_kernels_ = true;
+  if (found.graphs) launches_graphs_ = true;
+}
+
+void Subscriber::on_graph_node(CUpti_CallbackId id, const CUpti_GraphData& graph) noexcept {
+  const bool created = id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED;
+  if (created) AcceptedLaunches::captured_into_graph();
   nccl::Kernels* nccl = nccl::Kernels::instance();
-  if (nccl == nullptr || !is_node_event(id)) return;
-  const auto& graph = *static_cast<const CUpti_GraphData*>(data.resourceDescriptor);
   std::uint64_t node = 0;
   std::uint64_t original = 0;
-  if (cupti_.get_node_id(graph.node, &node) != CUPTI_SUCCESS) return;
-  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
+  if (nccl == nullptr || cupti_.get_node_id(graph.node, &node) != CUPTI_SUCCESS) return;
+  if (created) {
     nccl::Kernels::captured_as(node);
   } else if (cupti_.get_node_id(graph.originalNode, &original) == CUPTI_SUCCESS) {
     nccl->node_cloned(original, node);
@@ -160,7 +213,7 @@ void Subscriber::push(const HostCall& call) noexcept {
 }
 
 void Subscriber::set_capturing(bool capturing) {
-  if (capturing_.exchange(capturing) == capturing) return;
+  if (capturing_.exchange(capturing) == capturing || fatal_error_ != CUPTI_SUCCESS) return;
   for (const CUpti_CallbackId id : switched_calls_)
     subscription_.want(CUPTI_CB_DOMAIN_DRIVER_API, id, capturing);
 
@@ -174,7 +227,6 @@ void Subscriber::set_capturing(bool capturing) {
 }
 
 void Subscriber::watch_graph_nodes() {
-  subscription_.want(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, true);
   subscription_.want(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, true);
 }
 

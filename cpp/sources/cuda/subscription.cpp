@@ -25,7 +25,8 @@ void Subscription::allow_disabling(CUpti_CallbackId driver_call) {
 CUptiResult Subscription::apply(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   Wishes& wishes = *wishes_for(domain, id);
   const bool on = wishes.ours || wishes.guest;
-  const bool stays = domain == CUPTI_CB_DOMAIN_DRIVER_API && !wishes.may_disable;
+  const bool stays = domain == CUPTI_CB_DOMAIN_RUNTIME_API ||
+                     (domain == CUPTI_CB_DOMAIN_DRIVER_API && !wishes.may_disable);
   if (on == wishes.enabled || (!on && stays)) return CUPTI_SUCCESS;
   const CUptiResult result = cupti_.enable_callback(on ? 1 : 0, handle_, domain, id);
   if (result == CUPTI_SUCCESS) wishes.enabled = on;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
@@ -19,10 +20,10 @@ class Subscription {
   Subscription(const Subscription&) = delete;
   Subscription& operator=(const Subscription&) = delete;
 
-  // In the driver, runtime and resource domains.
+  // In the driver, runtime, resource and state domains.
   void want(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on);
-  // Disabling some of the driver's callbacks silences them all for good (CUPTI 13.0; Proton does it
-  // to those on stream capture). So the others stay enabled once they are, and are not passed on.
+  // In CUPTI 13.0, disabling the runtime's callbacks, or the driver's on stream capture, silences
+  // those on launches for good. So all others stay enabled once they are, and are not passed on.
   void allow_disabling(CUpti_CallbackId driver_call);
   void pass_on(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept {
     const CUpti_CallbackFunc guest = guest_callback_.load(std::memory_order_acquire);
@@ -40,6 +41,9 @@ class Subscription {
   CUptiResult guest_enable_all(bool on);
 
  private:
+  static constexpr std::array kDomains{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API,
+                                       CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CB_DOMAIN_STATE};
+
   struct Wishes {
     std::atomic<bool> guest{false};
     bool ours = false;
@@ -49,7 +53,8 @@ class Subscription {
 
   // Null in a domain that we never use ourselves.
   Wishes* wishes_for(CUpti_CallbackDomain domain, CUpti_CallbackId id) noexcept {
-    const auto index = static_cast<std::size_t>(domain) - CUPTI_CB_DOMAIN_DRIVER_API;
+    const auto index =
+        static_cast<std::size_t>(std::ranges::find(kDomains, domain) - kDomains.begin());
     return index < wishes_.size() && id < kIds ? &wishes_[index][id] : nullptr;
   }
   CUptiResult apply(CUpti_CallbackDomain domain, CUpti_CallbackId id);
@@ -59,7 +64,7 @@ class Subscription {
   std::atomic<CUpti_CallbackFunc> guest_callback_{nullptr};
   std::atomic<void*> guest_data_{nullptr};
   std::mutex mutex_;
-  std::array<std::array<Wishes, kIds>, CUPTI_CB_DOMAIN_RESOURCE> wishes_{};
+  std::array<std::array<Wishes, kIds>, kDomains.size()> wishes_{};
   std::array<bool, CUPTI_CB_DOMAIN_SIZE> guest_used_{};
 };
 

@@ -114,6 +114,7 @@ _LOST = {
     "invalid_time": "operations, missing from every total",
     "unfinished": "operations, missing from every total",
     "other_profiler": "launches, missing from every total",
+    "unrecorded": "launches, missing from every total",
     "parent_lost": "launches, counted under no span",
     "queue_full": "spans; metrics are whole",
     "export_failed": "spans or points that a destination did not get",
