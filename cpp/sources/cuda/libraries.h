@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <cupti.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
