@@ -28,6 +28,9 @@ add_executable(serial_map native/serial_map.cpp)
 target_include_directories(serial_map PRIVATE ../cpp)
 target_link_libraries(serial_map PRIVATE warnings)
 
+add_executable(sites native/sites.cpp)
+target_link_libraries(sites PRIVATE otel_gpu warnings)
+
 add_library(nccl_layout OBJECT native/nccl_layout.cpp)
 target_include_directories(nccl_layout PRIVATE ../cpp)
 if(NCCL_SOURCE)

@@ -36,13 +36,13 @@ class SharedParent {
   // Caught mid-change it is unattributed: a second pass is starting or ending just then.
   [[nodiscard]] HeldParent load() const noexcept {
     const std::uint64_t version = version_;
-    const Parent parent{.trace = {.high = high_, .low = low_},
-                        .span = span_,
-                        .sampled = sampled_,
-                        .shared = shared_,
-                        .ended = ended_,
-                        .name = name_,
-                        .range = range_};
+    Parent parent{.trace = {.high = high_, .low = low_},
+                  .span = span_,
+                  .sampled = sampled_,
+                  .shared = shared_,
+                  .ended = ended_,
+                  .range = range_};
+    parent.set_name(name_);
     const HeldParent held{.parent = parent, .lifetime = {.slot = slot_, .serial = serial_}};
     return version % 2 == 0 && version == version_ ? held : HeldParent{};
   }

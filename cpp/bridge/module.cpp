@@ -72,8 +72,9 @@ class Capture {
     return ids;
   }
 
-  nb::bytes metrics(const nb::bytes& resource) {
-    return to_python(metrics_.encode(view(resource), ledger_->snapshot()));
+  nb::bytes metrics(const nb::bytes& resource, std::uint64_t reader, bool counts_increases) {
+    return to_python(metrics_.encode(
+        view(resource), ledger_->snapshot({.id = reader, .counts_increases = counts_increases})));
   }
 
   nb::list take_distributions(const nb::bytes& resource) {

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/parent.h"
+#include "core/sites.h"
 
 namespace otel_gpu::bridge {
 
@@ -14,7 +14,10 @@ class SiteCache {
   template <class Intern>
   SiteId get(std::uint64_t hash, Intern intern) {
     const std::uint64_t key = hash | kUsed;
-    if (const Slot& known = slot_for(key); known.key == key) return known.site;
+    if (Slot& known = slot_for(key); known.key == key) {
+      if (!keep_site(known.site)) known.site = intern();
+      return known.site;
+    }
     const SiteId site = intern();
     if (2 * ++size_ > slots_.size()) grow();
     slot_for(key) = {.key = key, .site = site};

@@ -137,7 +137,7 @@ SpanNameId number_of(PyObject* name, SpanNameId parent) {
   static std::array<Recent, 64> recents{};
   Recent& recent =
       recents[((reinterpret_cast<std::uintptr_t>(name) >> 4U) + parent) % recents.size()];
-  if (recent.name == name && recent.parent == parent) return recent.id;
+  if (recent.name == name && recent.parent == parent && keep_span_name(recent.id)) return recent.id;
   Py_ssize_t size = 0;
   const char* text = PyUnicode_AsUTF8AndSize(name, &size);
   if (text == nullptr) {
@@ -157,7 +157,7 @@ void note_on(PyObject* span, PyObject* name, const HeldParent& held) {
   if (own.span == around.span) return keep_on(span, new_span_object(held));
   const bool child = own.trace == around.trace;
   own.shared = child && around.shared;
-  own.name = number_of(name, child ? around.name : 0);
+  own.set_name(number_of(name, child ? around.name : 0));
   keep_on(span, new_open_span_object(own));
 }
 

@@ -67,6 +67,9 @@ inline constexpr auto kTriggers =
 enum class Fault : std::uint8_t { gpu, cpu, thrashing };
 inline constexpr auto kFaults = std::to_array<std::string_view>({"gpu", "cpu", "thrashing"});
 
+// Stands for the names that there is no room for.
+inline constexpr std::string_view kOther = "other";
+
 // A span name. Operations that share a label are rolled up and counted together.
 struct Label {
   std::string text;
@@ -120,7 +123,8 @@ struct Device {
 // Stands in for a device where an operation has none.
 const Device* host();
 
-// One finished operation, of any vendor. Names and devices are never freed.
+// One finished operation, of any vendor. Devices are never freed, and Names says when its names
+// are.
 struct Event {
   const Name* name = nullptr;
   const Device* device = nullptr;

@@ -6,8 +6,9 @@
 #include <sstream>
 #include <string>
 
-#include "core/label_map.h"
+#include "core/event.h"
 #include "core/options.h"
+#include "core/serial_map.h"
 
 namespace otel_gpu {
 
@@ -16,12 +17,15 @@ class KernelFilter {
  public:
   [[nodiscard]] bool shows(const Label& label) {
     if ((include_.empty() && exclude_.empty()) || label.type != OperationType::kernel) return true;
-    std::optional<bool>& shown = shown_[label];
+    if (shown_.size() == kMaxRemembered) shown_ = {};
+    std::optional<bool>& shown = shown_[label.number];
     if (!shown) shown = (include_.empty() || matches(include_, label)) && !matches(exclude_, label);
     return *shown;
   }
 
  private:
+  static constexpr std::size_t kMaxRemembered = 1 << 18;
+
   static bool matches(const std::string& patterns, const Label& label) {
     std::istringstream list(patterns);
     for (std::string pattern; std::getline(list, pattern, ',');) {
@@ -32,7 +36,7 @@ class KernelFilter {
 
   std::string include_{options().text("OTEL_GPU_INCLUDE_KERNELS")};
   std::string exclude_{options().text("OTEL_GPU_EXCLUDE_KERNELS")};
-  LabelMap<std::optional<bool>> shown_;
+  SerialMap<std::optional<bool>> shown_;  // By a label's number.
 };
 
 }  // namespace otel_gpu

@@ -81,6 +81,7 @@ void Ledger::end_round(Nanos reported_until, bool close_all) {
   {
     const std::scoped_lock lock(mutex_);
     metrics_.forget_before(horizon);
+    metrics_.look_up_span_names();
     if (patterns_) patterns_->forget_before(horizon);
     metrics_.set_pending_collectives(std::exchange(pending_, {}));
     metrics_.set_memory_in_use(allocations_.in_use());
@@ -106,6 +107,11 @@ void Ledger::end_round(Nanos reported_until, bool close_all) {
   }
 }
 
+void Ledger::release_kernel_names() {
+  const std::scoped_lock lock(mutex_);
+  metrics_.copy_kernel_names();
+}
+
 std::vector<const Device*> Ledger::devices() {
   const std::scoped_lock lock(mutex_);
   return metrics_.devices();
@@ -120,10 +126,10 @@ void Ledger::set_capturing(bool capturing) {
   counters_.set_capturing(capturing);
 }
 
-MetricsSnapshot Ledger::snapshot() {
+MetricsSnapshot Ledger::snapshot(const MetricsReader& reader) {
   const std::scoped_lock lock(mutex_);
   MetricsSnapshot snapshot{
-      .capture_time = capture_time_, .devices = metrics_.totals(), .statuses = statuses_};
+      .capture_time = capture_time_, .devices = metrics_.totals(reader), .statuses = statuses_};
   snapshot.counters = counters_.snapshot();
   snapshot.statuses.merge(snapshot.counters.statuses);
   if (capturing_since_ != 0) snapshot.capture_time += now() - capturing_since_;

@@ -50,9 +50,11 @@ class OTEL_GPU_API Ledger {
   // For the end of a run.
   void end_ranges(Nanos time);
   void end_round(Nanos reported_until, bool close_all);
+  // After a round that closed all, this leaves it with no reference to a kernel's name.
+  void release_kernel_names();
 
   void set_capturing(bool capturing);
-  MetricsSnapshot snapshot();
+  MetricsSnapshot snapshot(const MetricsReader& reader);
   std::vector<const Device*> devices();
   Distributions take_distributions();
 

@@ -22,11 +22,15 @@ void Metrics::add(const Event& event, const WorkReport* work, SpanNameId span_na
   add_duration(device.totals.durations[index_of(event.type())], event, work);
   if (event.on_device()) {
     device.busy.add(event.start, event.end);
-    if (span_name != 0) device.spans.add(*span_name_of(span_name), duration);
+    if (span_name != 0) {
+      SpanTally& span = device.recent_spans[span_name];
+      span.name = span_name;
+      span.tally += {.amount = 1, .time = duration};
+    }
   }
 
   if (event.type() == OperationType::kernel) {
-    device.kernels.add(event.label(), duration);
+    device.recent_kernels[event.label()] += {.amount = 1, .time = duration};
     if (keep_kernel_durations_) device.kernel_durations[event.label()].add(duration);
   } else if (event.type() == OperationType::memcpy) {
     device.totals.transfers[index_of(event.label().direction)] +=
@@ -68,26 +72,53 @@ void Metrics::forget_before(Nanos horizon) {
   for (PerDevice& device : devices_) device.busy.forget_before(horizon);
 }
 
-std::vector<DeviceTotals> Metrics::totals() {
+void Metrics::look_up_span_names() {
+  for (PerDevice& device : devices_) {
+    const SerialMap<SpanTally> recent = std::exchange(device.recent_spans, {});
+    for (const auto& [id, tally] : recent.values()) {
+      auto [name, root] = span_name_of(id);
+      device.spans.add({std::move(name), std::move(root)}, tally);
+    }
+  }
+}
+
+void Metrics::copy_kernel_names() {
+  copy_names_of_tallies();
+  copy_names_of_durations();
+}
+
+std::vector<DeviceTotals> Metrics::totals(const MetricsReader& reader) {
+  look_up_span_names();
+  copy_names_of_tallies();
   std::vector<DeviceTotals> totals;
   for (PerDevice& device : devices_) {
-    device.totals.kernels = device.kernels.totals();
-    device.totals.spans = device.spans.totals();
     device.totals.busy_time = device.busy.total();
     totals.push_back(device.totals);
+    totals.back().kernels = device.kernels.totals(reader);
+    totals.back().spans = device.spans.totals(reader);
   }
   return totals;
 }
 
 std::vector<KernelDurations> Metrics::take_kernel_durations() {
-  std::vector<KernelDurations> taken;
+  copy_names_of_durations();
+  return std::exchange(named_durations_, {});
+}
+
+void Metrics::copy_names_of_tallies() {
+  for (PerDevice& device : devices_) {
+    for (const auto& [label, tally] : device.recent_kernels.take())
+      device.kernels.add(SeriesName(label->text, label->qualifier), tally);
+  }
+}
+
+void Metrics::copy_names_of_durations() {
   for (PerDevice& device : devices_) {
     for (auto& [label, histogram] : device.kernel_durations.take()) {
-      taken.push_back(
-          {.device = device.totals.device, .label = label, .histogram = std::move(histogram)});
+      named_durations_.push_back(
+          {.device = device.totals.device, .name = label->text, .histogram = std::move(histogram)});
     }
   }
-  return taken;
 }
 
 Metrics::PerDevice& Metrics::of(const Device* device) {

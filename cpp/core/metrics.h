@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -48,7 +49,7 @@ struct MetricsSnapshot {
 
 struct KernelDurations {
   const Device* device = nullptr;
-  const Label* label = nullptr;
+  std::string name;
   ExponentialHistogram histogram;
 };
 
@@ -63,23 +64,37 @@ class Metrics {
   void set_memory_in_use(const std::map<const Device*, std::uint64_t>& bytes);
   [[nodiscard]] std::vector<const Device*> devices() const;
 
-  std::vector<DeviceTotals> totals();
+  // Operations are counted by their names' numbers, which do not last. A span's name is looked up
+  // in each round, which also keeps it in use. A kernel's is copied before Names forgets it.
+  void look_up_span_names();
+  void copy_kernel_names();
+
+  std::vector<DeviceTotals> totals(const MetricsReader& reader);
   // Since the last call, and for every name.
   std::vector<KernelDurations> take_kernel_durations();
 
  private:
+  struct SpanTally {
+    SpanNameId name = 0;
+    Tally tally;
+  };
   struct PerDevice {
     DeviceTotals totals;
     BusyTime busy;
+    LabelMap<Tally> recent_kernels;
+    SerialMap<SpanTally> recent_spans;
     NamedTallies kernels;
     NamedTallies spans;
     LabelMap<ExponentialHistogram> kernel_durations;
   };
 
+  void copy_names_of_tallies();
+  void copy_names_of_durations();
   PerDevice& of(const Device* device);
 
   bool keep_kernel_durations_;
   std::vector<PerDevice> devices_;
+  std::vector<KernelDurations> named_durations_;
 };
 
 }  // namespace otel_gpu

@@ -1,39 +1,57 @@
 #include "core/named_tallies.h"
 
-#include <algorithm>
-#include <functional>
+#include <ranges>
+
+#include "core/event.h"
 
 namespace otel_gpu {
-namespace {
 
-// Past the first cap, only a hot label still gets its name.
-constexpr std::size_t kNamed = 128;
-constexpr std::size_t kNamedHot = 512;
-constexpr Nanos kHotIsOneIn = 100;
-constexpr std::size_t kOthers = 64;  // One for each qualifier.
-constexpr std::string_view kOther = "other";
+void NamedTallies::add(const SeriesName& name, const Tally& tally) {
+  never_read_.add(name, tally);
+  for (ForReader& reader : readers_ | std::views::values) reader.add(name, tally);
+}
 
-}  // namespace
+NamedTallies::Totals NamedTallies::totals(const MetricsReader& reader) {
+  return readers_.try_emplace(reader.id, never_read_).first->second.totals(reader.counts_increases);
+}
 
-// Names are given out when totals are read, the longest-running first, so that start-up kernels
-// cannot take them all. What is booked as "other" stays there: every counter only grows.
-const NamedTallies::Totals& NamedTallies::totals() {
-  auto recent = unbooked_.take();
-  std::ranges::sort(recent, std::greater(), [](const auto& item) { return item.second.time; });
-  Nanos all_time = 0;
-  for (const auto& [label, tally] : recent) all_time += tally.time;
+void NamedTallies::ForReader::add(const SeriesName& name, const Tally& tally) {
+  period_.time += tally.time;
+  if (name.first == kOther) return add_to_other(name, tally);
+  for (const auto& [cold, its_tally] : named_.add(name, tally)) add_to_other(cold, its_tally);
+}
 
-  for (const auto& [label, tally] : recent) {
-    Totals::key_type key(label->text, label->qualifier);
-    const bool hot = tally.time > all_time / kHotIsOneIn;
-    if (totals_.size() - others_ >= (hot ? kNamedHot : kNamed) && !totals_.contains(key)) {
-      key.first = kOther;
-      if (others_ >= kOthers && !totals_.contains(key)) key.second = kOther;
-      if (!totals_.contains(key)) ++others_;
-    }
-    totals_[key] += tally;
+// What is counted as "other" stays there, so that every counter only grows.
+//
+// Prometheus's increase() misses a series' first value. A process can replace series for ever, so
+// for such a reader a replacement starts with no increase, and the tally of its first period goes
+// to a series that is there already.
+NamedTallies::Totals NamedTallies::ForReader::totals(bool counts_increases) {
+  using enum SeriesTable::Introduce;
+  period_.introduce = counts_increases ? replacements : none;
+  for (const auto& [name, tally] : named_.end_period(period_)) add_to_other(name, tally);
+  if (counts_increases && named_.full()) period_.introduce = all;
+  add_to_rest(others_.end_period(period_));
+  period_ = {.start = wall_now()};
+
+  Totals totals;
+  named_.report(totals);
+  others_.report(totals);
+  if (rest_.amount != 0 || !named_.takes_any())
+    totals.push_back({.name = SeriesName(kOther, kOther), .tally = rest_});
+  return totals;
+}
+
+void NamedTallies::ForReader::add_to_other(const SeriesName& name, const Tally& tally) {
+  if (name.second == kOther) {
+    rest_ += tally;
+  } else {
+    add_to_rest(others_.add(SeriesName(kOther, name.second), tally));
   }
-  return totals_;
+}
+
+void NamedTallies::ForReader::add_to_rest(const SeriesTable::Unnamed& unnamed) {
+  for (const Tally& tally : unnamed | std::views::values) rest_ += tally;
 }
 
 }  // namespace otel_gpu

@@ -2,37 +2,48 @@
 
 #include <cstdint>
 #include <map>
-#include <string_view>
-#include <utility>
+#include <vector>
 
-#include "core/label_map.h"
+#include "core/series_table.h"
 
 namespace otel_gpu {
 
-struct Tally {
-  std::uint64_t amount = 0;  // Launches or bytes.
-  Nanos time = 0;
-
-  Tally& operator+=(const Tally& other) {
-    amount += other.amount;
-    time += other.time;
-    return *this;
-  }
+// Who reads the totals.
+struct MetricsReader {
+  std::uint64_t id = 0;
+  // Another reading will follow, and a backend may only count what a series gains between two.
+  bool counts_increases = false;
 };
 
-// A tally for each label, as a capped number of time series. The rest count as "other".
+// A tally for each name, as a capped number of time series. The rest count as "other".
+//
+// Each reader has series of its own, since it must see a series' last total before that is left
+// out, and readers come at different rates or not at all.
 class NamedTallies {
  public:
-  // By a label's text and qualifier.
-  using Totals = std::map<std::pair<std::string_view, std::string_view>, Tally>;
+  using Totals = std::vector<NamedTotal>;
 
-  void add(const Label& label, Nanos time) { unbooked_[label] += {.amount = 1, .time = time}; }
-  const Totals& totals();
+  void add(const SeriesName& name, const Tally& tally);
+  Totals totals(const MetricsReader& reader);
 
  private:
-  LabelMap<Tally> unbooked_;  // Since the last totals().
-  Totals totals_;
-  std::size_t others_ = 0;
+  class ForReader {
+   public:
+    void add(const SeriesName& name, const Tally& tally);
+    Totals totals(bool counts_increases);
+
+   private:
+    void add_to_other(const SeriesName& name, const Tally& tally);
+    void add_to_rest(const SeriesTable::Unnamed& unnamed);
+
+    SeriesTable named_{{.any = 128, .hot = 512}};
+    SeriesTable others_{{.any = 64, .hot = 128}};  // By their qualifier.
+    Tally rest_;
+    SeriesTable::Period period_;
+  };
+
+  ForReader never_read_;  // A new reader starts from this.
+  std::map<std::uint64_t, ForReader> readers_;
 };
 
 }  // namespace otel_gpu

@@ -1,5 +1,6 @@
 #include "core/names.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <cstring>
@@ -14,8 +15,9 @@ namespace {
 
 constexpr std::size_t kMaxLabelBytes = 128;
 constexpr std::size_t kMaxFullNameBytes = 1024;  // Tempo cuts attributes at 2,048.
-// A program that compiles kernels for ever must not grow us for ever.
 constexpr std::size_t kMaxTableBytes = 64 << 20;
+// The rest is for the names that come before the round ends.
+constexpr std::size_t kNearlyFullBytes = kMaxTableBytes / 4 * 3;
 constexpr std::size_t kBytesPerEntry = 256;
 
 }  // namespace
@@ -86,8 +88,19 @@ const Name* Names::migration(Direction direction, Trigger trigger) {
                  .qualifier = kTriggers[index_of(trigger)]});
 }
 
+bool Names::nearly_full() const { return kernel_bytes_ > kNearlyFullBytes; }
+
+void Names::forget_kernels() {
+  std::ranges::fill(recent_, Recent{});
+  kernels_.clear();
+  std::erase_if(labels_,
+                [](const auto& item) { return item.second.first.type == OperationType::kernel; });
+  kernel_bytes_ = 0;
+  ++generation_;
+}
+
 const Names::Entry& Names::intern_kernel(std::string symbol) {
-  if (kernel_bytes_ > kMaxTableBytes && !kernels_.contains(symbol)) symbol = "other";
+  if (kernel_bytes_ > kMaxTableBytes && !kernels_.contains(symbol)) symbol = kOther;
   const auto [entry, added] = kernels_.try_emplace(std::move(symbol));
   if (added) {
     const std::string demangled = demangle(entry->first);

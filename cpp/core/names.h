@@ -12,7 +12,7 @@
 namespace otel_gpu {
 
 // Gives each operation's name a stable address, so that counting compares pointers, not strings.
-// For the collector thread only.
+// For the collector thread only. A kernel's name lasts until forget_kernels(), and others for good.
 class Names {
  public:
   Names();
@@ -27,6 +27,13 @@ class Names {
   const Name* collective(CollectiveKind kind, std::string_view library, bool on_device);
   const Name* fault(Fault fault);
   const Name* migration(Direction direction, Trigger trigger);
+
+  // A program that compiles kernels for ever must not grow us for ever. So when the table is nearly
+  // full, its owner lets go of every kernel's name, and it starts afresh.
+  [[nodiscard]] bool nearly_full() const;
+  void forget_kernels();
+  // Changes with each forget_kernels(), for a source that caches names.
+  [[nodiscard]] std::uint32_t generation() const { return generation_; }
 
  private:
   using Entry = std::pair<const std::string, Name>;
@@ -46,6 +53,7 @@ class Names {
   std::array<const Name*, kDirections.size()> copies_{};
   const Name* fill_;
   std::size_t kernel_bytes_ = 0;
+  std::uint32_t generation_ = 0;
 };
 
 }  // namespace otel_gpu

@@ -45,7 +45,7 @@ void OpenRanges::open(const ranges::Note& note) {
     range->enclosing = enclosing.report.span != 0 ? *found : enclosing.enclosing;
   }
   range->inside.range = 0;
-  range->inside.name = intern_span_name(range->inside.name, note.name());
+  range->inside.set_name(intern_span_name(range->inside.name, note.name()));
   give_span(*range);
   if (range->report.span != 0) range->report.name = exportable(note.name(), kMaxNameBytes);
   if (note.kind == ranges::Kind::step) {

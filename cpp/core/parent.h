@@ -10,9 +10,11 @@ namespace otel_gpu {
 
 using SpanId = std::uint64_t;
 // Zero stands for none.
-using SpanNameId = std::uint16_t;
+using SpanNameId = std::uint32_t;
 using RangeId = std::uint32_t;
 using SiteId = std::uint32_t;
+
+inline constexpr unsigned kSpanNameBits = 28;
 
 struct TraceId {
   std::uint64_t high = 0;
@@ -30,12 +32,13 @@ struct Link {
 struct Parent {
   TraceId trace;
   SpanId span = 0;
-  bool sampled = false;
+  bool sampled : 1 = false;
   bool shared : 1 = false;  // The trace came from outside, so the job's other ranks may add to it.
   bool ended : 1 = false;   // The span had ended, so the work is unattributed and only links to it.
-  SpanNameId name = 0;
+  SpanNameId name : kSpanNameBits = 0;
   RangeId range = 0;
 
+  void set_name(SpanNameId id) noexcept { name = id & ((1U << kSpanNameBits) - 1); }
   [[nodiscard]] bool known() const noexcept { return span != 0 && !ended; }
   [[nodiscard]] Link link() const noexcept { return {.trace = trace, .span = span}; }
   bool operator==(const Parent&) const = default;

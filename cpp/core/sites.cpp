@@ -9,7 +9,7 @@
 namespace otel_gpu {
 namespace {
 
-using Sites = Numbered<Site, 1 << 17>;
+using Sites = Numbered<Site, 1 << 17, 1 << 16>;
 constexpr std::size_t kMaxPartBytes = 256;
 
 std::atomic<bool> in_use{false};  // Spares other programs' launches the thread-local.
@@ -31,16 +31,17 @@ SiteId intern_site(Site site) {
   return Sites::intern(
       {site.operation, site.node, site.module, site.file, site.function, std::to_string(site.line)},
       [&] {
-        site.label = {.text = exportable(describe(site), kMaxPartBytes),
-                      .number = new_label_number()};
+        site.description = exportable(describe(site), kMaxPartBytes);
         for (std::string* part :
              {&site.operation, &site.node, &site.module, &site.file, &site.function})
           *part = exportable(*part, kMaxPartBytes);
-        return new Site(std::move(site));
+        return std::move(site);
       });
 }
 
-const Site* site_of(SiteId site) noexcept { return Sites::at(site); }
+bool keep_site(SiteId site) noexcept { return Sites::keep(site); }
+
+std::shared_ptr<const Site> site_of(SiteId site) { return Sites::find(site); }
 
 SiteId exchange_site(SiteId site) noexcept { return std::exchange(current, site); }
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "core/api.h"
-#include "core/event.h"
 #include "core/parent.h"
 
 namespace otel_gpu {
@@ -17,13 +17,15 @@ struct Site {
   std::string file{};
   std::string function{};
   std::uint32_t line = 0;
-  Label label{};  // All of that in a line. intern_site() fills it in.
+  std::string description{};  // All of that in a line. intern_site() fills it in.
 };
 
-// It takes a lock, so callers keep the answer. Zero once there are too many.
+// It takes a lock, so callers cache the answer.
 OTEL_GPU_API SiteId intern_site(Site site);
-// Null for zero.
-OTEL_GPU_API const Site* site_of(SiteId site) noexcept;
+// For those callers. False once the site has made way for newer ones.
+OTEL_GPU_API bool keep_site(SiteId site) noexcept;
+// Null for zero, and for a site that has made way.
+OTEL_GPU_API std::shared_ptr<const Site> site_of(SiteId site);
 
 // Sets the site of this thread's launches from now on, and returns the last one.
 OTEL_GPU_API SiteId exchange_site(SiteId site) noexcept;

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/event.h"
 #include "core/numbered.h"
 #include "core/text.h"
 
@@ -10,34 +11,25 @@ namespace {
 
 constexpr std::size_t kMaxBytes = 128;
 
-struct SpanName {
-  Label label;
-  std::string root;
-};
-using SpanNames = Numbered<SpanName, 1 << 14>;
-
-SpanNameId intern(std::string_view root, std::string_view name) {
-  return static_cast<SpanNameId>(SpanNames::intern({root, name}, [&] {
-    auto* added =
-        new SpanName{.label = {.text = exportable(name, kMaxBytes), .number = new_label_number()},
-                     .root = exportable(root, kMaxBytes)};
-    added->label.qualifier = added->root;
-    return added;
-  }));
-}
+using SpanNames = Numbered<SpanName, 1 << 14, 1 << 13, kSpanNameBits>;
 
 }  // namespace
 
 SpanNameId intern_span_name(SpanNameId parent, std::string_view name) {
-  static const SpanNameId other = intern("other", "other");
-  const SpanNameId id = intern(parent != 0 ? span_name_of(parent)->qualifier : name, name);
-  // Names with an id in them fill the table. Their time then counts for the span around them.
-  if (id != 0) return id;
-  return parent != 0 ? parent : other;
+  const std::shared_ptr<const SpanName> around = SpanNames::find(parent);
+  const std::string_view root = around        ? std::string_view(around->root)
+                                : parent != 0 ? kOther
+                                              : name;
+  return SpanNames::intern({root, name}, [&] {
+    return SpanName{.name = exportable(name, kMaxBytes), .root = exportable(root, kMaxBytes)};
+  });
 }
 
-const Label* span_name_of(SpanNameId id) noexcept {
-  return id != 0 ? &SpanNames::at(id)->label : nullptr;
+bool keep_span_name(SpanNameId id) noexcept { return SpanNames::keep(id); }
+
+SpanName span_name_of(SpanNameId id) {
+  const std::shared_ptr<const SpanName> found = SpanNames::find(id);
+  return found ? *found : SpanName{.name = std::string(kOther), .root = std::string(kOther)};
 }
 
 }  // namespace otel_gpu

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "core/api.h"
-#include "core/event.h"
 #include "core/parent.h"
 
 namespace otel_gpu {
@@ -12,7 +12,15 @@ namespace otel_gpu {
 // be counted by both even where no span is exported. `parent` is zero for such a root.
 OTEL_GPU_API SpanNameId intern_span_name(SpanNameId parent, std::string_view name);
 
-// The name as its text, and the root's as its qualifier. Null for zero.
-const Label* span_name_of(SpanNameId id) noexcept;
+// For those who cache a number. False once its name has made way for newer ones.
+OTEL_GPU_API bool keep_span_name(SpanNameId id) noexcept;
+
+struct SpanName {
+  std::string name;
+  std::string root;
+};
+
+// Both are "other" for a name that has made way.
+SpanName span_name_of(SpanNameId id);
 
 }  // namespace otel_gpu

@@ -183,7 +183,11 @@ Nanos Tracer::run_round() {
     for (Source* source : sources) source->abandon(*this);
     round_ledger_->end_ranges(time);
   }
-  round_ledger_->end_round(reported_until, !due.empty());
+  // Work that is still open refers to its kernels' names.
+  const bool forgetting_names = names_.nearly_full();
+  round_ledger_->end_round(reported_until, forgetting_names || !due.empty());
+  if (forgetting_names || last) round_ledger_->release_kernel_names();
+  if (forgetting_names) names_.forget_kernels();
 
   lock.lock();
   if (last && ledger_ == round_ledger_) {

@@ -5,8 +5,6 @@
 #include <ranges>
 #include <utility>
 
-#include "core/sites.h"
-
 namespace otel_gpu {
 namespace {
 
@@ -51,7 +49,11 @@ void Work::add(const Event& event, const Launch& launch, bool shown, Budget& bud
   named.site = named.all.count == 0 || named.site == launch.site ? launch.site : 0;
   named.shown = shown;
   named.all += totals;
-  if (launch.site != 0 && event.on_device()) by_site_[site_of(launch.site)->label] += totals;
+  if (launch.site != 0 && event.on_device()) {
+    Group& group = by_site_[launch.site];
+    group.site = launch.site;
+    group.totals += totals;
+  }
   if (event.on_device()) busy_.add(event.start, event.end);
   if (event.on_device() && collective) {
     communicating_.add(event.start, event.end);
@@ -104,8 +106,7 @@ WorkReport Work::close(Budget& budget, BusyTime& computing) && {
   if (hides) ++wanted;
   report_.top_kernels = longest(kernels, kTopKernels);
   std::vector<Group> sites;
-  for (const auto& [label, totals] : by_site_.items())
-    sites.push_back({.label = label, .totals = totals});
+  std::ranges::copy(by_site_.values(), std::back_inserter(sites));
   report_.top_sites = longest(sites, kTopKernels);
 
   const std::size_t room = budget.take_closing(*allowance_, wanted);

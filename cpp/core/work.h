@@ -96,7 +96,7 @@ class Work {
   BusyTime communicating_;
   Nanos communicating_until_ = 0;
   LabelMap<ByName> by_name_;
-  LabelMap<Totals> by_site_;
+  SerialMap<Group> by_site_;
   // Of those beyond the budget.
   std::vector<Operation> collectives_;
   std::vector<Operation> slowest_;

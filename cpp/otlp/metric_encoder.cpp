@@ -11,6 +11,13 @@ namespace {
 
 using Tallies = std::vector<std::pair<Series, Tally>>;
 
+Series series_of(const Device* device, const NamedTotal& total, std::string_view name_key,
+                 std::string_view qualifier_key) {
+  return {.device = device,
+          .attributes = {{name_key, total.name.first}, {qualifier_key, total.name.second}},
+          .start = total.start};
+}
+
 void write_tallies(MetricWriter& out, const Metric& amount, const Metric& time,
                    const Tallies& tallies) {
   out.metric(amount, kSum, [&] {
@@ -25,11 +32,10 @@ void write_devices(MetricWriter& out, const std::vector<DeviceTotals>& devices, 
   Tallies kernels;
   Tallies transfers;
   for (const DeviceTotals& totals : devices) {
-    for (const auto& [name, tally] : totals.kernels) {
+    for (const NamedTotal& kernel : totals.kernels) {
       kernels.emplace_back(
-          Series{totals.device,
-                 {{attribute::kKernelName, name.first}, {attribute::kKernelCategory, name.second}}},
-          tally);
+          series_of(totals.device, kernel, attribute::kKernelName, attribute::kKernelCategory),
+          kernel.tally);
     }
     for (std::size_t i = 0; i < kDirections.size(); ++i) {
       if (totals.transfers[i].amount == 0) continue;
@@ -42,10 +48,9 @@ void write_devices(MetricWriter& out, const std::vector<DeviceTotals>& devices, 
   write_tallies(out, metric::kTransferSize, metric::kTransferTime, transfers);
   out.metric(metric::kSpanTime, kSum, [&] {
     for (const DeviceTotals& totals : devices) {
-      for (const auto& [name, tally] : totals.spans) {
-        out.number({totals.device,
-                    {{attribute::kSpanName, name.first}, {attribute::kSpanRoot, name.second}}},
-                   to_seconds(tally.time));
+      for (const NamedTotal& span : totals.spans) {
+        out.number(series_of(totals.device, span, attribute::kSpanName, attribute::kSpanRoot),
+                   to_seconds(span.tally.time));
       }
     }
   });
@@ -155,8 +160,7 @@ std::vector<std::string> MetricEncoder::encode(std::string_view resource,
     MetricWriter out(period, rank_);
     out.metric(metric::kKernelDuration, kExponential, [&] {
       for (; next != durations.end() && out.bytes().size() < kRequestBytes; ++next) {
-        out.histogram({next->device, {{attribute::kKernelName, next->label->text}}},
-                      next->histogram);
+        out.histogram({next->device, {{attribute::kKernelName, next->name}}}, next->histogram);
       }
     });
     requests.push_back(make_request(resource, out.bytes()));

@@ -38,6 +38,7 @@ struct Series {
   std::vector<std::pair<std::string_view, std::string_view>> attributes{};
   const Label* label = nullptr;
   std::uint32_t line = 0;
+  Nanos start = 0;  // If it is later than the others'.
 };
 
 struct Period {
@@ -123,7 +124,7 @@ class MetricWriter {
       for (const auto& [key, value] : series.attributes) attributes.add(key, value);
       if (series.line != 0) attributes.add(attribute::kCodeLine, series.line);
       if (series.label != nullptr) add_kind(attributes, *series.label);
-      out_.fixed64(kStart, period_.start);
+      out_.fixed64(kStart, series.start != 0 ? series.start : period_.start);
       out_.fixed64(kTime, period_.end);
       write_value();
     });

@@ -18,9 +18,18 @@ std::string format(const char* pattern, Values... values) {
   return text.data();
 }
 
-std::string describe(const Group& group) {
-  const double milliseconds = static_cast<double>(group.totals.device_time) / kMillisecond;
-  return group.label->text + format(": %.3f ms in %lu", milliseconds, group.totals.count);
+std::string describe(std::string_view name, const Totals& totals) {
+  const double milliseconds = static_cast<double>(totals.device_time) / kMillisecond;
+  return std::string(name) + format(": %.3f ms in %lu", milliseconds, totals.count);
+}
+
+std::string describe_kernel(const Group& group) {
+  return describe(group.label->text, group.totals);
+}
+
+std::string describe_site(const Group& group) {
+  const std::shared_ptr<const Site> site = site_of(group.site);
+  return describe(site ? std::string_view(site->description) : kOther, group.totals);
 }
 
 void add_type(Attributes& attributes, const Label& label) {
@@ -35,7 +44,7 @@ void add_type(Attributes& attributes, const Label& label) {
 }
 
 void add_site(Attributes& attributes, SiteId id) {
-  const Site* site = site_of(id);
+  const std::shared_ptr<const Site> site = site_of(id);
   if (site == nullptr) return;
   for (const auto& [key, text] : {std::pair(attribute::kOperatorName, &site->operation),
                                   std::pair(attribute::kOperatorNode, &site->node),
@@ -135,10 +144,11 @@ void add_work(Attributes& attributes, const WorkReport& work) {
   if (work.sync_time != 0) attributes.add(attribute::kSyncTime, to_seconds(work.sync_time));
   if (work.exposed_time) attributes.add(attribute::kExposedTime, to_seconds(*work.exposed_time));
   if (!work.top_kernels.empty()) {
-    attributes.add(attribute::kTopKernels, work.top_kernels | std::views::transform(describe));
+    attributes.add(attribute::kTopKernels,
+                   work.top_kernels | std::views::transform(describe_kernel));
   }
   if (!work.top_sites.empty()) {
-    attributes.add(attribute::kTopOperators, work.top_sites | std::views::transform(describe));
+    attributes.add(attribute::kTopOperators, work.top_sites | std::views::transform(describe_site));
   }
   if (work.split) add_split(attributes, *work.split);
 }

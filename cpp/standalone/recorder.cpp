@@ -152,7 +152,7 @@ bool Recorder::write(bool with_metrics) {
   }
   if (!with_metrics) return written;
   // Last, so that they count the spans that were lost just now.
-  written &= metrics_.write(encoder_.encode(resource_, ledger_->snapshot()));
+  written &= metrics_.write(encoder_.encode(resource_, ledger_->snapshot({})));
   for (const std::string& request : encoder_.encode(resource_, ledger_->take_distributions()))
     written &= metrics_.write(request);
   return written;

@@ -106,7 +106,8 @@ def _connect(
         return outbox.Outbox(sender, _QUEUE_BYTES, count_lost=lambda _reason, _count: None)
 
     readers = readers_of(metrics.get_meter_provider())
-    return [MetricRoute(reader, read, resource, make_outbox) for reader in readers], read
+    routes = [MetricRoute(reader, lambda _: read(), resource, make_outbox) for reader in readers]
+    return routes, read
 
 
 def _set_defaults(interval: float) -> None:

@@ -1,12 +1,15 @@
 """Turns cumulative metrics into deltas, for the readers that ask for them."""
 
 import copy
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.sdk.metrics import Counter, Histogram
 from opentelemetry.sdk.metrics.export import AggregationTemporality, MetricReader
+
+from otel_gpu.export.capped_series import CAPPED_METRICS, REMEMBERED_READINGS, series_key
 
 
 class Deltas:
@@ -16,30 +19,56 @@ class Deltas:
             for instrument, temporality in reader._instrument_class_temporality.items()
             if temporality is AggregationTemporality.DELTA
         ]
-        self._sums = any(issubclass(instrument, Counter) for instrument in wanted)
+        self.of_sums = any(issubclass(instrument, Counter) for instrument in wanted)
         self._histograms = any(issubclass(instrument, Histogram) for instrument in wanted)
-        self._previous: dict[tuple[str | bytes, ...], Any] = {}
+        self._series: defaultdict[str, _Series] = defaultdict(_Series)
 
     def apply(self, metrics: Iterable[metrics_pb2.Metric]) -> int:
         """Changes `metrics` in place. Returns how many points are now deltas."""
         changed = 0
         for metric in metrics:
             data: Any
-            if self._sums and metric.sum.is_monotonic:
+            if self.of_sums and metric.sum.is_monotonic:
                 data, subtract = metric.sum, _subtract_number
             elif self._histograms and metric.HasField("histogram"):
                 data, subtract = metric.histogram, _subtract_histogram
             else:
                 continue
             data.aggregation_temporality = metrics_pb2.AGGREGATION_TEMPORALITY_DELTA
+            series, capped = self._series[metric.name], metric.name in CAPPED_METRICS
+            if capped:
+                series.age()
             for point in data.data_points:
-                key = (metric.name, *(pair.SerializeToString() for pair in point.attributes))
-                previous, self._previous[key] = self._previous.get(key), copy.deepcopy(point)
-                if previous is not None:
+                key = series_key(point) if capped else _attributes_key(point)
+                if (previous := series.exchange(key, point)) is not None:
                     point.start_time_unix_nano = previous.time_unix_nano
                     subtract(point, previous)
             changed += len(data.data_points)
         return changed
+
+
+class _Series:
+    """The last point of each of one metric's series."""
+
+    def __init__(self) -> None:
+        self._recent: dict[Hashable, Any] = {}
+        self._older: dict[Hashable, Any] = {}
+        self._readings = 0
+
+    def exchange(self, key: Hashable, point: Any) -> Any:
+        previous = self._older.pop(key, self._recent.get(key))
+        self._recent[key] = copy.deepcopy(point)
+        return previous
+
+    def age(self) -> None:
+        """Counts a reading, and forgets the series that can no longer return."""
+        self._readings += 1
+        if self._readings % REMEMBERED_READINGS == 0:
+            self._recent, self._older = {}, self._recent
+
+
+def _attributes_key(point: Any) -> Hashable:
+    return tuple(pair.SerializeToString() for pair in point.attributes)
 
 
 def _subtract_number(point: Any, previous: Any) -> None:

@@ -21,12 +21,14 @@ class MetricRoute:
 
     With a stock OTLP exporter we send our own request, so that it is retried, counted if rejected,
     and never holds up the exit. Any other reader gets the SDK's objects beside the program's.
+
+    `read_totals` is told whether the backend may count only the increase between two readings.
     """
 
     def __init__(
         self,
         reader: MetricReader,
-        read_totals: Callable[[], ExportMetricsServiceRequest],
+        read_totals: Callable[[bool], ExportMetricsServiceRequest],
         resource: Resource,
         make_outbox: Callable[[Sender], Outbox],
     ) -> None:
@@ -56,15 +58,15 @@ class MetricRoute:
     def detach(self) -> None:
         self._reader._collect = self._collect_application
 
-    def _read(self) -> tuple[ExportMetricsServiceRequest, int]:
+    def _read(self, *, periodic: bool) -> tuple[ExportMetricsServiceRequest, int]:
         with self._lock:
-            request = self._read_totals()
+            request = self._read_totals(periodic and not self._deltas.of_sums)
             return request, self._deltas.apply(request.resource_metrics[0].scope_metrics[0].metrics)
 
-    def _send(self) -> None:
+    def _send(self, *, periodic: bool = False) -> None:
         if self.outbox and not self._finished:
             # A lost cumulative point is made good by the next one.
-            request, deltas = self._read()
+            request, deltas = self._read(periodic=periodic)
             self.outbox.put(Request(request.SerializeToString(), deltas))
 
     def _collect(self, *args: Any, **kwargs: Any) -> Any:
@@ -72,13 +74,14 @@ class MetricRoute:
         try:
             if not self.outbox:
                 return self._merge_into(collected)
-            self._send()
+            self._send(periodic=True)
         except Exception as error:  # It would end the reader's thread, and the program's metrics.
             say(f"GPU metrics were lost: {error!r}", once="metrics")
         return collected
 
     def _merge_into(self, collected: MetricsData | None) -> MetricsData:
-        ours = sdk_objects.metrics(self._read()[0].resource_metrics[0].scope_metrics[0].metrics)
+        request, _ = self._read(periodic=not self._finished)
+        ours = sdk_objects.metrics(request.resource_metrics[0].scope_metrics[0].metrics)
         empty = ResourceMetrics(self._resource, [], self._resource.schema_url)
         first, *others = (collected and collected.resource_metrics) or [empty]
         merged = ResourceMetrics(first.resource, [*first.scope_metrics, ours], first.schema_url)

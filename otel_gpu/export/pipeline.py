@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from functools import partial
 
 from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -26,6 +27,8 @@ from otel_gpu.messages import say
 _RECORD_METRICS_EVERY = 5.0
 _SDK_PACE = HEALTHY_PACE / 10  # Its spans are Python objects.
 _TELEMETRY_MAX_AGE = 0.5  # So that several readers, or frequent flushes, share one reading.
+# The tracer keeps series for each reader of its totals. The SDK's readers go by their `id`.
+_RECORDING, _SUMMARY = range(2)
 
 
 class Pipeline:
@@ -122,7 +125,10 @@ class Pipeline:
         for reader in self._providers.metric_readers():
             if id(reader) not in self._metric_routes:
                 self._metric_routes[id(reader)] = MetricRoute(
-                    reader, self._read_metrics, self._metric_resource(), self._make_outbox
+                    reader,
+                    partial(self._read_metrics, id(reader)),
+                    self._metric_resource(),
+                    self._make_outbox,
                 )
 
     def _make_outbox(self, sender: Sender) -> Outbox:
@@ -138,14 +144,20 @@ class Pipeline:
     def _metric_resource(self) -> Resource:
         return job.describe(job.resource_of(self._providers.meter, self._providers.tracer))
 
-    def _read_totals(self) -> ExportMetricsServiceRequest:
+    def _read_totals(
+        self, reader: int, counts_increases: bool = False
+    ) -> ExportMetricsServiceRequest:
         return ExportMetricsServiceRequest.FromString(
-            self._capture.metrics(encode_resource(self._metric_resource()))
+            self._capture.metrics(
+                encode_resource(self._metric_resource()), reader, counts_increases
+            )
         )
 
-    def _read_metrics(self) -> ExportMetricsServiceRequest:
+    def _read_metrics(
+        self, reader: int, counts_increases: bool = False
+    ) -> ExportMetricsServiceRequest:
         """The totals, and the telemetry of the devices in them."""
-        request = self._read_totals()
+        request = self._read_totals(reader, counts_increases)
         if self._watch_devices():
             request.resource_metrics[0].scope_metrics[0].metrics.extend(
                 self._telemetry.read(self._rank)
@@ -163,7 +175,7 @@ class Pipeline:
         self._providers.record_metrics()
         if self._recording and self._capture.has_sources:
             durations = self._capture.take_distributions(encode_resource(self._metric_resource()))
-            for body in (self._read_metrics().SerializeToString(), *durations):
+            for body in (self._read_metrics(_RECORDING).SerializeToString(), *durations):
                 self._recording.write("metrics", body)
 
     def _metric_outboxes(self) -> list[Outbox]:
@@ -188,7 +200,7 @@ class Pipeline:
             title = "no exporter is set up, so this is all that is kept"
         else:
             return
-        say(f"{title}\n{summarise(self._read_totals())}")
+        say(f"{title}\n{summarise(self._read_totals(_SUMMARY))}")
 
 
 def encode_resource(resource: Resource) -> bytes:

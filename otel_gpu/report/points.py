@@ -94,9 +94,13 @@ def read_points(metric: Metric) -> Iterator[Point]:
     """Raises ValueError for a figure that no tracer writes."""
     kind = metric.WhichOneof("data")
     for point in getattr(metric, kind).data_points if kind and kind != "summary" else ():
-        read = _blank(point)
-        _add(read.amount, point, metric.name)
-        yield read
+        yield read_point(point, metric.name)
+
+
+def read_point(point: Any, metric: str) -> Point:
+    read = _blank(point)
+    _add(read.amount, point, metric)
+    return read
 
 
 def add_deltas(sums: dict[tuple[str, ...], Point], metric: Metric) -> None:

@@ -9,12 +9,14 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
+from otel_gpu.export.capped_series import CAPPED_METRICS
 from otel_gpu.export.sdk_objects import SCOPE, attributes
 from otel_gpu.report.points import Amount, Labels, Point, add_deltas, combine, read_points
 from otel_gpu.report.reader import ProcessFiles, RecordingError, damaged, parse
+from otel_gpu.report.retired_series import RetiredSeries
 
 _CAPTURE = "otel_gpu.capture.time"
-_DELTAS = "gpu.kernel.duration"  # Every other metric's last point stands for the run.
+_DELTAS = "gpu.kernel.duration"  # Every other series' last point stands for the run.
 _OVER_TIME = {
     "gpu.busy.time",
     "gpu.counter.value",
@@ -116,6 +118,7 @@ def read_process(files: ProcessFiles) -> Process | None:
     process = Process(files)
     kernels: dict[tuple[str, ...], Point] = {}
     places = {}
+    retired = {name: RetiredSeries() for name in CAPPED_METRICS}
     for path in files.metric_paths():
         for message in files.messages(path):
             try:
@@ -123,6 +126,8 @@ def read_process(files: ProcessFiles) -> Process | None:
                     if metric.name == _DELTAS:
                         add_deltas(kernels, metric)
                         continue
+                    if metric.name in retired:
+                        retired[metric.name].follow(metric)
                     process.metrics[metric.name] = metric
                     places[metric.name] = path, message.start
                     if metric.name in _OVER_TIME:
@@ -134,6 +139,8 @@ def read_process(files: ProcessFiles) -> Process | None:
             process.last[name] = list(read_points(metric))
         except ValueError as error:
             raise damaged(*places[name], error) from None
+        if name in retired:
+            process.last[name] += retired[name].points
     process.last[_DELTAS] = list(kernels.values())
     _count_kernels_without_durations(process)
     if process.has_totals or process.is_monitor:

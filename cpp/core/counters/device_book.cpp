@@ -24,7 +24,7 @@ Readings readings_of(const Means& means) {
 
 // A program that compiles kernels for ever gives up its coldest for each new one.
 template <class Map, class Measure>
-auto& entry_for(Map& kernels, std::string_view name, Measure measure) {
+auto& entry_for(Map& kernels, const std::string& name, Measure measure) {
   if (kernels.size() == kKeptKernels && !kernels.contains(name))
     kernels.erase(largest(kernels, kKeptKernels, measure).back()->first);
   return kernels[name];
@@ -35,7 +35,7 @@ auto& entry_for(Map& kernels, std::string_view name, Measure measure) {
 void DeviceBook::add(const Event& event, SpanId work) {
   timeline_.add_operation(event.start, event.end, work);
   if (event.type() == OperationType::kernel && event.duration() > kTooShort)
-    unsettled_.push_back({event.start, event.end, &event.label()});
+    unsettled_.push_back({event.start, event.end, event.label().text});
 }
 
 void DeviceBook::settle(Rota::Harvest harvest, Nanos reported_until) {
@@ -44,6 +44,7 @@ void DeviceBook::settle(Rota::Harvest harvest, Nanos reported_until) {
     const Label& label = *names_.kernel(samples.kernel.c_str())->label;
     entry_for(stalls_, label.text, &Stalls::total).add(samples);
   }
+  if (names_.nearly_full()) names_.forget_kernels();
 
   timeline_.settle(harvest.read_until);
   settled_until_ = std::min(reported_until, harvest.read_until);
@@ -66,7 +67,7 @@ void DeviceBook::add_samples(Rota::Harvest& harvest) {
 void DeviceBook::book(const Run& run) {
   const Means means = timeline_.of_operation(run.start, run.end);
   if (means.all().empty()) return;
-  Kernel& kernel = entry_for(kernels_, run.label->text, &Kernel::measured);
+  Kernel& kernel = entry_for(kernels_, run.kernel, &Kernel::measured);
   kernel.means.add(means);
   kernel.measured += run.end - run.start;
 }
@@ -85,7 +86,7 @@ void DeviceBook::annotate(WorkReport& work) {
 }
 
 void DeviceBook::report(Snapshot& snapshot) const {
-  const auto add = [&](std::vector<CounterPoint>& points, std::string_view kernel,
+  const auto add = [&](std::vector<CounterPoint>& points, const std::string& kernel,
                        const Means& means) {
     for (const Mean& mean : means.all()) {
       if (const auto value = mean.value())

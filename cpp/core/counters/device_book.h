@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "core/counters/rota.h"
@@ -31,7 +31,7 @@ class DeviceBook {
   struct Run {
     Nanos start;
     Nanos end;
-    const Label* label;
+    std::string kernel;
   };
   struct Kernel {
     Means means;
@@ -46,8 +46,8 @@ class DeviceBook {
   std::vector<Run> unsettled_;  // Kernels, until all that may overlap them is known.
   Nanos settled_until_ = 0;
   std::map<Nanos, Means> recent_;  // By the second.
-  std::map<std::string_view, Kernel> kernels_;
-  std::map<std::string_view, Stalls> stalls_;
+  std::map<std::string, Kernel> kernels_;
+  std::map<std::string, Stalls> stalls_;
   Names names_;  // Of the sampled symbols.
 };
 

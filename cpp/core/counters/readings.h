@@ -20,7 +20,7 @@ using Readings = std::vector<Reading>;
 
 struct CounterPoint {
   const Device* device = nullptr;
-  std::string_view kernel;  // Empty for the whole device.
+  std::string kernel;  // Empty for the whole device.
   std::string_view counter;
   double mean = 0;
   Nanos time = 0;  // That the mean covers.
@@ -29,7 +29,7 @@ struct CounterPoint {
 // For a reason, or for a source line.
 struct StallPoint {
   const Device* device = nullptr;
-  std::string_view kernel;
+  std::string kernel;
   std::string_view category;
   std::string reason{};
   std::string file{};

@@ -74,7 +74,7 @@ void Stalls::read(Readings& readings) const {
 void Stalls::report(const Device* device, std::string_view kernel, Snapshot& snapshot) const {
   for (const auto& [reason, count] : reasons_) {
     snapshot.reasons.push_back({.device = device,
-                                .kernel = kernel,
+                                .kernel = std::string(kernel),
                                 .category = kStalls[index_of(category_of(reason))],
                                 .reason = reason,
                                 .samples = count});
@@ -82,7 +82,7 @@ void Stalls::report(const Device* device, std::string_view kernel, Snapshot& sna
   for (const auto* entry : largest(lines_, kReportedLines)) {
     const auto& [file, line, category] = entry->first;
     snapshot.lines.push_back({.device = device,
-                              .kernel = kernel,
+                              .kernel = std::string(kernel),
                               .category = kStalls[index_of(category)],
                               .file = file,
                               .line = line,

@@ -33,15 +33,16 @@ struct Text {
 };
 
 const Text* intern(std::string_view text, SiteId site = 0) {
-  using Texts = Numbered<Text, 1 << 18>;
+  // All are permanent, since the program holds their addresses.
+  using Texts = Numbered<Text, 1 << 18, 1 << 18>;
   static const Text* const one_too_many = new Text{.text = "other"};
-  const Text* kept = Texts::at(Texts::intern({text}, [&] {
-    return new Text{.text = exportable(text, 256),
-                    .unasked = std::ranges::count(kUnasked, text) != 0,
-                    .xla = text == kXla,
-                    .site = site};
+  const auto kept = Texts::find(Texts::intern({text}, [&] {
+    return Text{.text = exportable(text, 256),
+                .unasked = std::ranges::count(kUnasked, text) != 0,
+                .xla = text == kXla,
+                .site = site};
   }));
-  return kept != nullptr ? kept : one_too_many;
+  return kept ? kept.get() : one_too_many;
 }
 
 template <class Handle>

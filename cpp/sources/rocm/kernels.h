@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "core/names.h"
 #include "core/serial_map.h"
@@ -21,6 +22,7 @@ struct Kernel {
 class Kernels {
  public:
   const Kernel& at(std::uint64_t id, Names& names) {
+    if (std::exchange(generation_, names.generation()) != names.generation()) known_ = {};
     Kernel& kernel = known_[id];
     if (kernel.name == nullptr) kernel = describe(id, names);
     return kernel;
@@ -33,6 +35,7 @@ class Kernels {
   static Kernel describe(std::uint64_t id, Names& names);
 
   SerialMap<Kernel> known_;
+  std::uint32_t generation_ = 0;
 };
 
 }  // namespace otel_gpu::rocm

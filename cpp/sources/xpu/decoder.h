@@ -42,6 +42,7 @@ class Decoder {
   struct KnownKernel {
     std::string symbol;
     const Name* name = nullptr;
+    std::uint32_t generation = 0;
   };
 
   void time_wait(const Note& note, EventSink& sink);
