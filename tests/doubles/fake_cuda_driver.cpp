@@ -77,7 +77,7 @@ CUresult cuMemAlloc(CUdeviceptr* /*address*/, std::size_t /*bytes*/) { return CU
 
 CUresult cuMemsetD32Async(CUdeviceptr /*address*/, unsigned value, std::size_t words,
                           CUstream /*stream*/) {
-  void* fill = dlsym(dlopen("libcupti.so.13", RTLD_LAZY | RTLD_NOLOAD), "fake_fill_from_callback");
+  void* fill = dlsym(dlopen("libcupti.so.13", RTLD_LAZY | RTLD_NOLOAD), "fake_driver_fill");
   reinterpret_cast<void (*)(unsigned, std::size_t)>(fill)(value, words * sizeof value);
   return CUDA_SUCCESS;
 }

@@ -61,18 +61,17 @@ void fake_create_condition() {
            [](std::uint32_t) { state().has_conditions = true; });
 }
 
-// For the fake driver. A call from within a callback has no callback, and no id of its own.
-void fake_fill_from_callback(std::uint32_t value, std::size_t bytes) {
+// For the fake driver.
+void fake_driver_fill(std::uint32_t value, std::size_t bytes) {
   FakeOperation fill{};
   fill.kind = CUPTI_ACTIVITY_KIND_MEMSET;
   fill.start = fill.end = wall_now();
   fill.copy_kind = value;
   fill.bytes = bytes;
   ++driver_fills;
-  const std::scoped_lock lock(state().mutex);
-  record(fill, state().correlation - 1);
+  fake_launch(&fill, 1);
 }
 
-int fake_fills_from_callbacks() { return driver_fills; }
+int fake_driver_fills() { return driver_fills; }
 
 }  // extern "C"

@@ -15,6 +15,8 @@ import pytest
 from support import programs
 from support.otlp import Data, attributes
 
+pytestmark = pytest.mark.alone
+
 PROGRAM = Path(__file__).with_name("known_kernels.py")
 COPIED_BYTES = 2**31
 CHASE_LINES = (8, 9)

@@ -76,3 +76,32 @@ def test_occupancy_is_what_the_driver_computes(traced):
     assert [span["gpu.kernel.occupancy"] for span in got.named("idle")] == list(
         map(float, got.stdout.split())
     )
+
+
+def test_workers_keep_a_request_only_while_it_is_open(traced):
+    pytest.importorskip("cupy")
+    got = traced("""
+        import asyncio, cupy, threading
+        def launch(name):
+            cupy.RawKernel(f'extern "C" __global__ void {name}() {{}}', name)((1,), (1,), ())
+        async def batcher(waiting):
+            while done := await waiting.get():
+                done.set_result(launch("batched"))
+        async def serve():
+            loop, waiting, task = asyncio.get_running_loop(), asyncio.Queue(), None
+            for number in range(3):
+                with span(f"request {number}"):
+                    task = task or asyncio.create_task(batcher(waiting))
+                    waiting.put_nowait(done := loop.create_future())
+                    await done
+                    await loop.run_in_executor(None, launch, "executed")
+                    (thread := threading.Thread(target=launch, args=["threaded"])).start()
+                    thread.join()
+        asyncio.run(serve())
+    """)
+
+    def owners(name):
+        return [got.owner(span) for span in sorted(got.named(name), key=lambda span: span.start)]
+
+    assert owners("executed") == owners("threaded") == [f"request {n}" for n in range(3)]
+    assert owners("batched") == ["request 0", None, None]

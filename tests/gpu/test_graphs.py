@@ -31,28 +31,34 @@ def test_copies_flushes_pauses_and_new_graphs_in_any_order(traced, mode):
     pytest.importorskip("cupy")
     got = traced(
         """
-        import collections, cupy, json, otel_gpu, random
+        import ctypes, cupy, otel_gpu, random
+        random.seed(0)
         tick = cupy.RawKernel('extern "C" __global__ void tick() {}', "tick")
-        x, y, ran = cupy.empty(4), cupy.empty(4), collections.Counter()
+        x, y, driver = cupy.empty(4), cupy.empty(4), ctypes.CDLL("libcuda.so.1")
         stream = cupy.cuda.Stream(non_blocking=True).use()
-        tick.compile()
         def copy():
             x.data.copy_from_device_async(y.data, 4)
         def flush():
             stream.synchronize(), otel_gpu.flush()
-        def replay_new_graph():
-            stream.begin_capture(), tick((1,), (1,), ())
-            stream.end_capture().launch()
         def kernel():
             tick((1,), (1,), ())
+        def new_graph():
+            stream.begin_capture(), kernel()
+            graphs.append(stream.end_capture())
+        def replay():
+            graphs[-1].launch()
+        def replay_as_xla():  # Through the driver, with no call to the runtime around it.
+            assert not driver.cuGraphLaunch(*map(ctypes.c_void_p, (graphs[-1].graphExec, stream.ptr)))
         def pause():
-            otel_gpu.pause(), flush(), kernel(), replay_new_graph(), otel_gpu.resume()
-        actions = [copy, copy, flush, flush, replay_new_graph, replay_new_graph, kernel, pause]
+            otel_gpu.pause(), flush(), kernel(), replay(), otel_gpu.resume()
+        graphs, launches = [], [copy, copy, copy, kernel, replay, replay_as_xla]
+        actions = random.choices([*launches, flush, flush, new_graph, new_graph, pause], k=500)
+        tick.compile(), new_graph()
         with span("request"):
-            for action in random.Random(0).choices(actions, k=300):
-                action(), ran.update([action.__name__])
+            for action in actions:
+                action()
             stream.synchronize()
-        print(ran["copy"] + ran["replay_new_graph"] + ran["kernel"])
+        print(sum(action in launches for action in actions))
     """,
         OTEL_GPU_GRAPHS=mode,
     )
@@ -63,7 +69,9 @@ def test_copies_flushes_pauses_and_new_graphs_in_any_order(traced, mode):
         for point in got.points("gpu.operation.duration", type=kind)
     ]
     assert sum(launched) == int(got.stdout)
-    assert got.total("gpu.memory.usage") <= 1024  # CuPy's two blocks, and nothing of ours.
+    busy = [work for work in got.named("gpu.work") if work["gpu.busy.time"]]
+    assert {work.parent for work in busy} == {got.one("request").id}
+    assert got.total("gpu.memory.usage") == 1024  # CuPy's two blocks, and nothing of ours.
 
 
 @pytest.mark.parametrize("way", ["kernel", "graph"])

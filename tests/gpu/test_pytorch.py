@@ -25,6 +25,7 @@ def kernel_counts(got):
     return Counter(got.owner(kernel) for kernel in kernels(got))
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(
     "program", ["import train; train.main()", "import asyncio, serve; asyncio.run(serve.main())"]
 )

@@ -3,8 +3,6 @@
 Run with -s to see each program's report.
 """
 
-import os
-
 import pytest
 from gpu import test_nccl
 from report.recordings import by, tables
@@ -12,8 +10,7 @@ from report.recordings import by, tables
 from otel_gpu.report import command
 from support import programs
 
-# Before the fixture that a whole module shares.
-pytestmark = pytest.mark.skipif(not os.path.exists("/dev/nvidiactl"), reason="needs an NVIDIA GPU")
+pytestmark = pytest.mark.alone
 two_ranks = test_nccl.two_ranks
 
 TORCH = """

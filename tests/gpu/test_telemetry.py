@@ -6,6 +6,8 @@ import subprocess
 import pytest
 from devices.helpers import latest, metrics_of, monitor, values, wait_for
 
+pytestmark = pytest.mark.alone
+
 MIB = 1 << 20
 # Our name: nvidia-smi's field, its unit in ours, and how far outside its readings we may be.
 FIELDS = {

@@ -13,7 +13,7 @@ GRAPHS = """
         cuda.launch(*(cuda.operation("node", graph=graph) for _ in range(3)))
     def copy():
         cuda.copy(4, cuda.DEVICE_TO_DEVICE, duration=1)
-    own_fills = cuda.cupti().fake_fills_from_callbacks
+    own_fills = cuda.cupti().fake_driver_fills
 """
 
 

@@ -66,5 +66,5 @@ def run(command, *, cwd=None, exit_code=0, timeout=120, **variables):
         text=True,
         timeout=timeout,
     )
-    assert process.returncode == exit_code, process.stderr[-4000:]
+    assert process.returncode == exit_code, f"code {process.returncode}\n{process.stderr[-4000:]}"
     return process

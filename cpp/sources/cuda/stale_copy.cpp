@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include "core/finally.h"
+
 namespace otel_gpu::cuda {
 namespace {
 
@@ -17,10 +19,11 @@ StaleCopy::StaleCopy(const Driver& driver, const Cupti& cupti)
 
 void StaleCopy::before_copy() noexcept { cleared_at = 0; }
 
-// CUPTI reports no call that is made from within a callback, so the program's totals stay its own.
 void StaleCopy::before_graph(CUcontext context) noexcept try {
   const std::uint64_t suspicions = suspicions_;
   if (!affected_ || cleared_at == suspicions || context == nullptr) return;
+  making_own_call_ = true;
+  const Finally finished([] { making_own_call_ = false; });
   const std::optional<Target> target = target_in(context);
   if (!target) return;
   // In a pause too, since another thread may end it before this graph is uploaded.

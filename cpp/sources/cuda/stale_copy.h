@@ -28,6 +28,9 @@ class StaleCopy {
   static void before_copy() noexcept;
   void before_graph(CUcontext context) noexcept;
 
+  // Whether the thread's current call to the driver is ours, and not the program's.
+  static bool making_own_call() noexcept { return making_own_call_; }
+
   // Any thread may have made a copy that before_copy() was not told of.
   void suspect_all_threads() noexcept { ++suspicions_; }
   // In place of switching those records directly, as our fill may need them on for a moment.
@@ -44,6 +47,7 @@ class StaleCopy {
   void count_own_fills(int change);
   [[nodiscard]] CUptiResult switch_fills() const;
 
+  static inline thread_local bool making_own_call_ = false;
   const Driver& driver_;
   const Cupti& cupti_;
   const bool affected_;

@@ -79,6 +79,7 @@ Subscriber::Subscriber(const Driver& driver, const Cupti& cupti, Tracer& tracer)
 
 void Subscriber::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                              const void* data) noexcept {
+  if (domain != CUPTI_CB_DOMAIN_STATE && StaleCopy::making_own_call()) return;
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
     const auto& api = *static_cast<const CUpti_CallbackData*>(data);
     const bool in_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
