@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import shutil
 import statistics
 import subprocess
@@ -37,8 +36,6 @@ def role(kernel):
 
 
 def record(tmp_path_factory, seconds, *flags):
-    if not os.path.exists("/dev/nvidiactl"):
-        pytest.skip("needs an NVIDIA GPU")
     pytest.importorskip("cupy")
     folder = tmp_path_factory.mktemp("recording")
     launcher = [programs.LAUNCHER, "--gpu", "--gpu_output", folder, *flags]

@@ -48,7 +48,8 @@ def test_copies_flushes_pauses_and_new_graphs_in_any_order(traced, mode):
         def replay():
             graphs[-1].launch()
         def replay_as_xla():  # Through the driver, with no call to the runtime around it.
-            assert not driver.cuGraphLaunch(*map(ctypes.c_void_p, (graphs[-1].graphExec, stream.ptr)))
+            handles = map(ctypes.c_void_p, (graphs[-1].graphExec, stream.ptr))
+            assert driver.cuGraphLaunch(*handles) == 0
         def pause():
             otel_gpu.pause(), flush(), kernel(), replay(), otel_gpu.resume()
         graphs, launches = [], [copy, copy, copy, kernel, replay, replay_as_xla]
