@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
@@ -10,6 +11,16 @@
 
 __global__ void counted() {}
 __global__ void other() {}
+
+std::atomic<bool> busy{true};
+std::thread* busy_thread = nullptr;
+
+// CUDA's runtime can crash if a thread launches while it is torn down, traced or not. Registered
+// before CUDA starts, this runs before that, and after the exit handlers of the driver's tools.
+void stop_busy_thread() {
+  busy = false;
+  if (busy_thread != nullptr) busy_thread->join();
+}
 
 void launch() {
   for (int i = 0; i < 100; ++i) counted<<<1, 1>>>();
@@ -23,14 +34,15 @@ void meet(const std::string& name) {
 
 int main(int, char** arguments) {
   const std::string ending = arguments[1];
+  std::atexit(stop_busy_thread);
   launch();
   if (ending == "reset") cudaDeviceReset();
   if (ending == "unsynchronised") other<<<1, 1>>>();
   if (ending == "thread") std::thread([] { std::exit(3); }).join();
   if (ending == "busy") {
-    std::thread([] {
-      for (;; usleep(100)) other<<<1, 1>>>();
-    }).detach();
+    busy_thread = new std::thread([] {
+      for (; busy; usleep(100)) other<<<1, 1>>>();
+    });
     usleep(50'000);
   }
   if (ending == "SIGINT" || ending == "SIGTERM") {
