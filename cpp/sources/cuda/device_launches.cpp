@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 
 namespace otel_gpu::cuda {
 namespace {
@@ -19,7 +18,7 @@ template <class Struct>
 Struct element(std::string_view bytes, std::size_t index) {
   Struct value{};
   bytes = from(bytes, index * sizeof value);
-  if (bytes.size() >= sizeof value) std::memcpy(&value, bytes.data(), sizeof value);
+  if (bytes.size() >= sizeof value) bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
