@@ -226,3 +226,32 @@ def test_the_span_at_a_fork_does_not_keep_the_childs_capture_on(traced):
         OTEL_GPU_CAPTURE="sampled",
     )
     assert Counter(kernel.name for kernel in got.operations) == {"inside": 1}
+
+
+def test_a_forked_child_only_links_to_a_remote_parent_too(traced):
+    got = traced(
+        FORK,
+        """
+        from opentelemetry import propagate
+        def caller(n):
+            carrier = {"traceparent": f"00-{n:032x}-{n:016x}-01"}
+            return trace.use_span(trace.get_current_span(propagate.extract(carrier)))
+        def serve(n):
+            launch("before")
+            with caller(n):
+                launch("own")
+            launch("after")
+        with pool:
+            for n in 1, 2:
+                with caller(n):
+                    pool.submit(serve, n).result()
+        """,
+    )
+    first, second = (f"{n:016x}" for n in (1, 2))
+    works = [(kernel.name, got.parent(kernel)) for kernel in got.operations]
+    assert Counter((name, work.parent, *work.links) for name, work in works) == {
+        ("before", "", first): 2,
+        ("own", first): 1,
+        ("own", second): 1,
+        ("after", "", first): 2,
+    }

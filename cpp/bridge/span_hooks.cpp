@@ -62,13 +62,17 @@ void keep_on(PyObject* span, PyObject* object) {
 }
 
 // For a span that we did not see start. Only one that the SDK records is known to be local: any
-// other stands for a caller's, whose end we will not see.
+// other stands for a caller's, whose end we will not see. That one is noted on its span too, so
+// that a forked child can tell it from the callers that it takes on itself.
 PyObject* adopt(PyObject* span, const Parent& parent) {
+  if (!parent.known()) return new_span_object({});
   PyObject* end_time = parent.shared ? nullptr : PyObject_GetAttr(span, words->end_time);
-  if (end_time == nullptr) return forgive_error() ? new_span_object({.parent = parent}) : nullptr;
-  PyObject* object = new_open_span_object(parent);
+  if (!forgive_error()) return nullptr;
+  PyObject* object = end_time != nullptr
+                         ? new_open_span_object(parent)
+                         : new_span_object({.parent = parent, .lifetime = Lifetime::until_fork()});
   if (object != nullptr && end_time != Py_None) end_span(object);
-  Py_DECREF(end_time);
+  Py_XDECREF(end_time);
   if (object == nullptr) return nullptr;
   keep_on(span, Py_NewRef(object));
   if (!forgive_error()) Py_CLEAR(object);

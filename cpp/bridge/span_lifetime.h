@@ -17,17 +17,18 @@ struct Lifetime {
     Slot* next_free = nullptr;
   };
 
-  // These two need the GIL. With no memory, the span never ends. Ending it twice does nothing.
+  // These three need the GIL. With no memory, the span never ends. Ending it twice does nothing.
   static Lifetime start() noexcept;
+  static Lifetime until_fork() noexcept { return {.slot = nullptr, .serial = next_serial++}; }
   void end() const noexcept;
   // For a forked child. The spans that are open are its parent's, and it will not see them end.
   static void end_all() noexcept { first_serial = next_serial; }
 
-  // False for a remote parent, whose end we never see.
+  // False for a remote parent, whose end we never see. Only a fork ends that one.
   [[nodiscard]] bool can_end() const noexcept { return slot != nullptr; }
   [[nodiscard]] bool has_ended() const noexcept {
-    return can_end() &&
-           (slot->serial.load(std::memory_order_relaxed) != serial || serial < first_serial);
+    if (serial != 0 && serial < first_serial) return true;
+    return can_end() && slot->serial.load(std::memory_order_relaxed) != serial;
   }
 
   Slot* slot = nullptr;
