@@ -126,3 +126,17 @@ def test_with_no_provider_at_all_the_table_is_printed(in_code):
     got = in_code("instrumentor.instrument(), cuda.init(), cuda.kernel('gemm')")
     assert "no exporter is set up" in got.stderr
     assert "1 x  gemm" in got.stderr
+
+
+def test_the_package_may_be_imported_a_second_time(in_code):
+    got = in_code("""
+        import contextvars
+        from unittest import mock
+        instrumentor.instrument(), cuda.init()
+        with mock.patch.dict(sys.modules):
+            for name in [name for name in sys.modules if name.startswith("otel_gpu")]:
+                del sys.modules[name]
+            from otel_gpu._native import Capture
+        contextvars.copy_context().run(cuda.kernel, "gemm")
+    """)
+    assert "1 x  gemm" in got.stderr

@@ -174,6 +174,15 @@ void define_sources(nb::module_& module) {
 }  // namespace otel_gpu::bridge
 
 NB_MODULE(_native, module) {
+  // Python runs this again once a program has taken us out of sys.modules. But a type can be
+  // registered only once, and a second hook on the freeing of contexts would call itself.
+  static PyObject* first = nullptr;
+  if (first != nullptr) {
+    if (PyDict_Merge(PyModule_GetDict(module.ptr()), PyModule_GetDict(first), 0) != 0)
+      throw nb::python_error();
+    return;
+  }
+  first = Py_NewRef(module.ptr());
   nb::set_leak_warnings(false);  // Daemon threads keep a Capture alive at exit.
   otel_gpu::bridge::define_capture(module);
   otel_gpu::bridge::define_context(module);
