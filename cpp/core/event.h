@@ -82,9 +82,6 @@ struct Label {
   std::uint32_t number = 0;
 };
 
-// Counts up, and is never the same for two labels.
-std::uint32_t new_label_number();
-
 struct Name {
   const Label* label = nullptr;
   std::string full;  // Kernels only: demangled and capped.

@@ -20,16 +20,17 @@ constexpr std::size_t kMaxTableBytes = 64 << 20;
 constexpr std::size_t kNearlyFullBytes = kMaxTableBytes / 4 * 3;
 constexpr std::size_t kBytesPerEntry = 256;
 
+// Counts up, and is never the same for two labels.
+std::uint32_t new_label_number() {
+  static std::atomic<std::uint32_t> last{0};
+  return ++last;
+}
+
 }  // namespace
 
 const Device* host() {
   static const Device* const device = new Device{};
   return device;
-}
-
-std::uint32_t new_label_number() {
-  static std::atomic<std::uint32_t> last{0};
-  return ++last;
 }
 
 Names::Names() : fill_(other(OperationType::memset, "memset")) {

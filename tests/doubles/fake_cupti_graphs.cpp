@@ -56,6 +56,11 @@ using namespace fake;
 
 extern "C" {
 
+void fake_instantiate_graph() {
+  api_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
+           [](std::uint32_t) {});
+}
+
 void fake_create_condition() {
   api_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphConditionalHandleCreate,
            [](std::uint32_t) { state().has_conditions = true; });

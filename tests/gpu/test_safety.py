@@ -103,8 +103,10 @@ def test_pausing_while_four_threads_launch_and_replay(traced, host_calls):
         """
         def work(name, graph):
             with span(name), cupy.cuda.Stream(non_blocking=True) as stream:
+                x, y = cupy.empty(4).data, cupy.empty(4).data
                 while not done.is_set():
-                    launch("tick"), graph.launch(stream), stream.synchronize()
+                    launch("tick"), x.copy_from_device_async(y, 4)
+                    graph.launch(stream), stream.synchronize()
         def capture():
             with cupy.cuda.Stream(non_blocking=True) as stream:
                 stream.begin_capture()

@@ -135,6 +135,7 @@ def test_launches_that_run_nothing_are_not_missed(on_fake_cuda):
         cuda.launch(cuda.operation("captured", graph=1), records=0)
         cuda.cupti().fake_set_silent(True)
         cuda.copy(0), replay(graph=2)  # As an empty copy and an empty graph.
+        cuda.cupti().fake_instantiate_graph(), replay()  # An empty one, under an old handle.
     """,
     )
     assert (got.dropped, got.stderr) == ({}, "")

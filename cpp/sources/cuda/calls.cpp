@@ -19,6 +19,7 @@ constexpr auto kCalls = std::to_array<std::pair<std::string_view, Call>>({
     {"cuMemset", Call::fill},
     {"cuGraphInstantiate", Call::prepare_graph},
     {"cuGraphUpload", Call::prepare_graph},
+    {"cuGraphNodeSetEnabled", Call::prepare_graph},
     {"cuGraphConditionalHandleCreate", Call::create_condition},
     {"cuCtxSynchronize", Call::sync_device},
     {"cuStreamSynchronize", Call::sync_stream},

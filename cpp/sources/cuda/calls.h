@@ -16,7 +16,7 @@ enum class Call : std::uint8_t {
   copy,
   fill,
   other,
-  prepare_graph,  // Instantiating or uploading one.
+  prepare_graph,  // Instantiating or uploading one, or switching its nodes on or off.
   create_condition,
   sync_device,
   sync_stream,

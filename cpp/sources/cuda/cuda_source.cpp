@@ -6,6 +6,15 @@
 #include "sources/cuda/guests.h"
 
 namespace otel_gpu::cuda {
+namespace {
+
+// These are never switched off, and have no launch that would tell whether capture was on.
+bool comes_in_a_pause_too(CUpti_ActivityKind kind) {
+  return kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER ||
+         kind == CUPTI_ACTIVITY_KIND_DEVICE_GRAPH_TRACE;
+}
+
+}  // namespace
 
 CudaSource::CudaSource(const Driver& driver, const Cupti& cupti, Tracer& tracer, bool whole_graphs)
     : driver_(driver),
@@ -55,7 +64,7 @@ Nanos CudaSource::report(Activity::Harvest harvest, EventSink& sink) {
   for (const auto& buffer : harvest.buffers) {
     records.walk({buffer->bytes.data(), buffer->filled},
                  [&](const CUpti_Activity& record, CUpti_ActivityKind kind) {
-                   if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && !captured) return;
+                   if (!captured && comes_in_a_pause_too(kind)) return;
                    if (buffer->given_out < harvest.clock_stepped) {
                      // CUPTI has stretched its times over the step.
                      if (!is_programs_work(record, kind)) return;

@@ -21,7 +21,7 @@ void MissingRecords::record_arrived(const LaunchNote& note) {
 void MissingRecords::counted_already(std::uint64_t records) {
   if (records == 0) return;
   counted_already_ += records;
-  counted_at_ = now();
+  looked_since_counting_ = 0;
 }
 
 bool MissingRecords::always_has_record(const LaunchNote& note) const {
@@ -46,7 +46,8 @@ std::uint64_t MissingRecords::count(Nanos reported_until, bool last) {
   const std::uint64_t explained = std::min(missing, counted_already_);
   counted_already_ -= explained;
   // A graph loses many records with one launch, and the rest must not explain a later loss.
-  if (counted_at_ + 3 * kLookPeriod < reported_until) counted_already_ = 0;
+  if (looked_since_counting_ == 0) looked_since_counting_ = now();
+  if (looked_since_counting_ < reported_until) counted_already_ = 0;
   return missing - explained;
 }
 

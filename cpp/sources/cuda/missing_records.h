@@ -34,7 +34,7 @@ class MissingRecords {
   Nanos latest_recorded_ = 0;
   Nanos latest_missing_ = 0;
   std::uint64_t counted_already_ = 0;
-  Nanos counted_at_ = 0;
+  Nanos looked_since_counting_ = 0;  // When we first looked after that last grew.
   Nanos next_look_ = 0;
 };
 

@@ -31,9 +31,12 @@ bool is_always_watched(Call call) {
   return concerns_memory(call) || uploads_graph(call) || call == Call::create_condition;
 }
 
-std::uint32_t graph_of(const void* parameters) {
+// A new graph may take an old one's handle, and an old one may have every node disabled. So after
+// either, all graphs get other numbers.
+std::uint32_t graph_of(const void* parameters, std::uint32_t graphs_prepared) {
   const auto* graph = static_cast<const cuGraphLaunch_params*>(parameters)->hGraph;
-  return static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(graph) >> 3U);
+  return static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(graph) >> 3U) +
+         graphs_prepared * 0x9E3779B9U;
 }
 
 }  // namespace
@@ -106,6 +109,8 @@ void Subscriber::on_driver_call(Call call, const CUpti_CallbackData& data) noexc
     on_host_call(call, data);
   } else if (call == Call::create_condition) {
     graph_turns_.condition_created();
+  } else if (call == Call::prepare_graph) {
+    ++graphs_prepared_;
   }
 }
 
@@ -136,7 +141,7 @@ void Subscriber::on_launch(Call call, const CUpti_CallbackData& data) noexcept {
                              : static_cast<const cuLaunchKernelEx_params*>(data.functionParams)->f,
         data.context);
   } else if (call == Call::graph) {
-    note.launch.extra = graph_of(data.functionParams);
+    note.launch.extra = graph_of(data.functionParams, graphs_prepared_);
   }
   if (!launches_.push(note)) tracer_.losses().add(Loss::parent_lost);
 }

@@ -75,6 +75,7 @@ class Subscriber {
   std::atomic<bool> launches_kernels_{false};
   std::atomic<bool> launches_graphs_{false};
   std::atomic<CUptiResult> fatal_error_{CUPTI_SUCCESS};
+  std::atomic<std::uint32_t> graphs_prepared_{0};
   QuickClock clock_;
   Ring<LaunchNote, 1 << 16> launches_;
   std::array<Call, Subscription::kIds> calls_{};

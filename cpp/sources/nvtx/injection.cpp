@@ -35,7 +35,7 @@ struct Text {
 const Text* intern(std::string_view text, SiteId site = 0) {
   // All are permanent, since the program holds their addresses.
   using Texts = Numbered<Text, 1 << 18, 1 << 18>;
-  static const Text* const one_too_many = new Text{.text = "other"};
+  static const Text* const one_too_many = new Text{.text = std::string(kOther)};
   const auto kept = Texts::find(Texts::intern({text}, [&] {
     return Text{.text = exportable(text, 256),
                 .unasked = std::ranges::count(kUnasked, text) != 0,
