@@ -10,6 +10,7 @@
 #include <string>
 
 #include "core/api.h"
+#include "core/event.h"
 #include "core/numbered.h"
 #include "core/options.h"
 #include "core/ranges.h"
