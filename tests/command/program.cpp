@@ -19,8 +19,6 @@
 #include "doubles/fake_cupti.h"
 #include "otel_gpu.h"
 
-extern "C" const char* fake_intern(const char* name);
-
 namespace {
 
 using Text = const std::string&;

@@ -6,8 +6,6 @@
 
 #include "fake_cupti.h"
 
-extern "C" const char* fake_intern(const char* name);
-
 namespace fake {
 
 // What the fake PM and PC sampling share: one user at a time, as on a real device.
