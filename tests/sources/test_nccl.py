@@ -250,7 +250,7 @@ def test_exposed_time_leaves_out_any_spans_kernels(on_fake_cuda):
     got = on_fake_cuda(
         NCCL,
         """
-        now = time.time_ns()
+        now = time.time_ns() + 30 * 10**9  # As on a GPU, nothing starts before its launch.
         with span("communicate"):
             Communicator().call(start=now, duration=1000)
             Communicator().call(start=now + 500, duration=1000)
