@@ -190,7 +190,9 @@ def test_tracebacks_and_objects_are_as_untraced(on_fake_cuda):
             finish(thread := threading.Thread(target=fail))
             print(sorted(vars(thread)))
             show(thread.start)
-            show(executor.submit(fail).result)
+            # A future raises from another line if it has to be waited for, so it is done first.
+            (future := executor.submit(fail)).exception()
+            show(future.result)
             show(ThreadPool(1).map, fail, [1])
             executor.submit(id, tensor := Tensor())
             tensor = weakref.ref(tensor)
