@@ -20,8 +20,8 @@ test: develop
 # Not the tests of memory or of sheer rate, which sanitizers change, nor those that bring their own
 # LD_PRELOAD or gRPC exporter, nor those of NVIDIA's counter library, which loads with RTLD_DEEPBIND.
 # Thread's allows no thread after a fork, and MPI and PTI are not built for it.
-SANITIZED := tests/core tests/counters tests/sources tests/test_parents.py tests/test_capture.py \
-	$(addprefix tests/safety/test_,clocks.py exits.py properties.py threads.py)
+SANITIZED := tests/aggregate tests/counters tests/sources tests/capture/test_parents.py tests/capture/test_capture.py \
+	$(addprefix tests/lifecycle/test_,clocks.py exits.py properties.py threads.py)
 UNSANITIZED := storm or another_tool_keeps or late_start or fills_the_memory or where_pip or \
 	no_python_in_charge or oneccl or nvidia_counters or with_counters_too or command_lists_them
 sanitize: develop

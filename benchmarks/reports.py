@@ -12,7 +12,7 @@ from pathlib import Path
 import harness
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from otel_gpu.report.reader import messages
+from otel_gpu.recording.reader import messages
 from support import programs
 
 COMMAND = Path(programs.LAUNCHER).with_name("otel-gpu")

@@ -5,7 +5,7 @@ from typing import Any
 
 from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
-from otel_gpu.run import Run
+from otel_gpu.lifecycle.run import Run
 
 _run: Run | None = None
 

@@ -97,7 +97,7 @@ ALL = tuple(value for value in list(globals().values()) if isinstance(value, Set
 
 
 def native(environ: Mapping[str, str] = os.environ) -> dict[str, bytes]:
-    """Each setting that has a value, in the one spelling that cpp/core/options.h reads."""
+    """Each setting that has a value, in the one spelling that cpp/model/options.h reads."""
     values = {setting.name: setting.read(environ) for setting in ALL}
     return {
         name: os.fsencode(str(value).lower() if isinstance(value, bool) else str(value))

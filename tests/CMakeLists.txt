@@ -20,36 +20,36 @@ target_link_libraries(fake_profiler PRIVATE cupti)
 add_double(fake_dlsym_profiler fake_profiler.cpp COMPILE_DEFINITIONS LOOKS_UP)
 
 add_subdirectory(doubles/rocm)
-add_executable(native_program command/program.cpp)
+add_executable(native_program cli/program.cpp)
 target_include_directories(native_program PRIVATE . ../otel_gpu/include)
 target_link_libraries(native_program PRIVATE cuda cupti cupti_headers warnings Threads::Threads ${CMAKE_DL_LIBS})
 
-add_executable(serial_map native/serial_map.cpp)
+add_executable(serial_map unit/serial_map.cpp)
 target_include_directories(serial_map PRIVATE ../cpp)
 target_link_libraries(serial_map PRIVATE warnings)
 
-add_executable(sites native/sites.cpp)
+add_executable(sites unit/sites.cpp)
 target_link_libraries(sites PRIVATE otel_gpu warnings)
 
-add_library(nccl_layout OBJECT native/nccl_layout.cpp)
+add_library(nccl_layout OBJECT abi/nccl_layout.cpp)
 target_include_directories(nccl_layout PRIVATE ../cpp)
 if(NCCL_SOURCE)
   target_include_directories(nccl_layout SYSTEM PRIVATE "${NCCL_SOURCE}/src/include")
 endif()
 
 # For the linters: a test compiles it against PyTorch.
-add_library(torch_layout OBJECT native/torch_layout.cpp)
+add_library(torch_layout OBJECT abi/torch_layout.cpp)
 target_include_directories(torch_layout PRIVATE ../cpp)
 
 find_path(OPENCL_INCLUDE CL/cl_layer.h)
 if(OPENCL_INCLUDE)
-  add_library(opencl_layout OBJECT native/opencl_layout.cpp)
+  add_library(opencl_layout OBJECT abi/opencl_layout.cpp)
   target_include_directories(opencl_layout PRIVATE ../cpp)
   target_compile_options(opencl_layout PRIVATE -Wno-ignored-attributes)
 endif()
 
 foreach(mpi mpich openmpi)
-  add_library(${mpi}_layout OBJECT native/mpi_layout.cpp)
+  add_library(${mpi}_layout OBJECT abi/mpi_layout.cpp)
   target_include_directories(${mpi}_layout PRIVATE ../cpp)
   target_include_directories(${mpi}_layout SYSTEM PRIVATE ../.venv/mpi/${mpi}/include)
 endforeach()

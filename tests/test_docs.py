@@ -8,7 +8,7 @@ from otel_gpu import settings
 from support.programs import ROOT
 
 REFERENCE = (ROOT / "docs/reference.md").read_text()
-SCHEMA = (ROOT / "cpp/otlp/schema.h").read_text()
+SCHEMA = (ROOT / "cpp/model/schema.h").read_text()
 
 
 def test_settings():
@@ -32,7 +32,7 @@ def test_attributes():
 
 
 def test_reasons_for_loss():
-    declared = re.findall(r'"([a-z_]+)"', (ROOT / "cpp/core/losses.h").read_text())
+    declared = re.findall(r'"([a-z_]+)"', (ROOT / "cpp/model/losses.h").read_text())
     table = REFERENCE.partition("| `reason` | Counts")[2]
     assert re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE) == declared
 

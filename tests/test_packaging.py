@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from command.helpers import NATIVE
+from cli.helpers import NATIVE
 
 from support import programs
 from support.otlp import Data

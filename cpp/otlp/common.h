@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/parent.h"
+#include "model/parent.h"
 #include "otlp/proto_writer.h"
 
 // Field numbers are those of opentelemetry-proto's common.proto, trace.proto and metrics.proto.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/counters/readings.h"
+#include "model/counter_readings.h"
 #include "otlp/metric_writer.h"
 
 namespace otel_gpu::otlp {

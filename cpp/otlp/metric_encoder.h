@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/api.h"
-#include "core/ledger.h"
+#include "aggregate/aggregator.h"
+#include "base/api.h"
 
 namespace otel_gpu::otlp {
 

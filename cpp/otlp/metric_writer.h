@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "core/histograms.h"
+#include "aggregate/histograms.h"
+#include "model/schema.h"
 #include "otlp/common.h"
-#include "otlp/schema.h"
 #include "otlp/span_attributes.h"
 
 namespace otel_gpu::otlp {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/patterns.h"
+#include "aggregate/patterns.h"
 #include "otlp/metric_writer.h"
 
 namespace otel_gpu::otlp {

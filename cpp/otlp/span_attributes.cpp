@@ -4,9 +4,9 @@
 #include <array>
 #include <cstdio>
 
-#include "core/kernel_category.h"
-#include "core/sites.h"
-#include "otlp/schema.h"
+#include "model/kernel_category.h"
+#include "model/schema.h"
+#include "model/sites.h"
 
 namespace otel_gpu::otlp {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/open_ranges.h"
-#include "core/work.h"
+#include "aggregate/open_ranges.h"
+#include "aggregate/work.h"
 #include "otlp/common.h"
 
 // What each kind of span says, beside its device.

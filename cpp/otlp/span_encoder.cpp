@@ -1,7 +1,7 @@
 #include "otlp/span_encoder.h"
 
+#include "model/schema.h"
 #include "otlp/common.h"
-#include "otlp/schema.h"
 #include "otlp/span_attributes.h"
 
 namespace otel_gpu::otlp {

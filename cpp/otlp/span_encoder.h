@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/open_ranges.h"
-#include "core/work.h"
+#include "aggregate/open_ranges.h"
+#include "aggregate/work.h"
 
 namespace otel_gpu::otlp {
 

@@ -11,8 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/api.h"
-#include "core/ledger.h"
+#include "aggregate/aggregator.h"
+#include "base/api.h"
 #include "otlp/span_encoder.h"
 
 namespace otel_gpu::otlp {
@@ -22,7 +22,7 @@ struct Request {
   std::size_t count = 0;  // Spans, which is what is lost if it cannot be delivered.
 };
 
-// Holds encoded spans between the collector thread and whoever sends them.
+// Holds encoded spans between the tracer thread and whoever sends them.
 class OTEL_GPU_API SpanQueue final : public WorkSink {
  public:
   using Sampler = std::function<bool(TraceId)>;

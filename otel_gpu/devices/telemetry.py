@@ -13,7 +13,7 @@ from otel_gpu.devices.sampler import Point, Sampler
 from otel_gpu.devices.workers import Task, Workers
 from otel_gpu.messages import say
 
-_PATIENCE = 1.0
+_TIMEOUT = 1.0
 
 
 class Telemetry:
@@ -34,11 +34,11 @@ class Telemetry:
             for vendor in discovery.vendors_of(device_id):
                 self._search(vendor, device_id)
 
-    def watch_all(self, patience: float) -> list[Device]:
+    def watch_all(self, timeout: float) -> list[Device]:
         for vendor in discovery.VENDORS:
             self._search(vendor, None)
         for (vendor, _), search in self._searches.items():
-            if not search.wait(patience):
+            if not search.wait(timeout):
                 self.discovery.failures[vendor] = "no answer"
         with self._lock:
             return [sampler.device for sampler in self._samplers.values()]
@@ -73,7 +73,7 @@ class Telemetry:
         with self._lock:
             searches = list(self._searches.values())
         for search in searches:
-            search.wait(_PATIENCE)
+            search.wait(_TIMEOUT)
 
         answering = []
         with self._lock:
@@ -82,7 +82,7 @@ class Telemetry:
                 if read.done.is_set():
                     if read.began < oldest:
                         read = self._reads[device_id] = self._workers.submit(sampler.sample)
-                elif time.monotonic() - read.began > _PATIENCE:
+                elif time.monotonic() - read.began > _TIMEOUT:
                     say(
                         f"{device_id} does not answer, so it has no telemetry until it does",
                         once=f"hang {device_id}",
@@ -90,6 +90,6 @@ class Telemetry:
                     continue
                 answering.append((sampler, read))
         for _, read in answering:
-            read.wait(_PATIENCE)
+            read.wait(_TIMEOUT)
         # A device that is merely slow gives its previous reading, under that reading's time.
         return [(sampler.device, sampler.latest) for sampler, _ in answering]

@@ -18,9 +18,9 @@ class Task:
         self.done = threading.Event()
         self.began = time.monotonic()
 
-    def wait(self, patience: float) -> bool:
-        """Patience counts from the task's start, so a call that hangs costs it only once."""
-        return self.done.wait(max(self.began + patience - time.monotonic(), 0))
+    def wait(self, timeout: float) -> bool:
+        """Deadline counts from the task's start, so a call that hangs costs it only once."""
+        return self.done.wait(max(self.began + timeout - time.monotonic(), 0))
 
 
 class Workers:

@@ -5,10 +5,10 @@ import os
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from otel_gpu import sdk_setup
 from otel_gpu.export.outbox import Sender
 from otel_gpu.export.transport import direct_sender
-from otel_gpu.report.reader import Signal
+from otel_gpu.launch import sdk_setup
+from otel_gpu.recording.reader import Signal
 
 _PACKAGES = {"grpc": "grpc", "http/protobuf": "http"}
 _EXPORTER_PROTOCOLS = {"otlp": "", "otlp_proto_grpc": "grpc", "otlp_proto_http": "http/protobuf"}

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from otel_gpu.export.grpc_channel import Channel
-from otel_gpu.export.providers import exporters_of
+from otel_gpu.lifecycle.providers import exporters_of
 
 _STOCK = "opentelemetry.exporter.otlp.proto.grpc."
 

@@ -8,12 +8,12 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.sdk.metrics.export import MetricReader, MetricsData, ResourceMetrics
 from opentelemetry.sdk.resources import Resource
 
-from otel_gpu.export import sdk_objects
 from otel_gpu.export.deltas import Deltas
 from otel_gpu.export.outbox import Outbox, Request, Sender
 from otel_gpu.export.transport import direct_sender
 from otel_gpu.messages import say
-from otel_gpu.private_random import privately
+from otel_gpu.sdk import objects
+from otel_gpu.sdk.private_random import privately
 
 
 class MetricRoute:
@@ -81,7 +81,7 @@ class MetricRoute:
 
     def _merge_into(self, collected: MetricsData | None) -> MetricsData:
         request, _ = self._read(periodic=not self._finished)
-        ours = sdk_objects.metrics(request.resource_metrics[0].scope_metrics[0].metrics)
+        ours = objects.metrics(request.resource_metrics[0].scope_metrics[0].metrics)
         empty = ResourceMetrics(self._resource, [], self._resource.schema_url)
         first, *others = (collected and collected.resource_metrics) or [empty]
         merged = ResourceMetrics(first.resource, [*first.scope_metrics, ours], first.schema_url)

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from opentelemetry.instrumentation.utils import suppress_instrumentation
 
 from otel_gpu._native import Loss
-from otel_gpu.export import patience
+from otel_gpu.export import exit_deadline
 from otel_gpu.messages import say
 
 _FIRST_BACKOFF = 0.25
@@ -55,7 +55,7 @@ def backoffs() -> Iterator[float]:
 
 
 def close_all(outboxes: Collection["Outbox"]) -> None:
-    with patience.turn_to_wait() as seconds:
+    with exit_deadline.turn_to_wait() as seconds:
         for outbox in outboxes:
             outbox.begin_closing(seconds)
         for outbox in outboxes:
@@ -78,7 +78,7 @@ class Outbox:
         self._requests: deque[Request] = deque()  # The first one is being sent.
         self._bytes = 0
         self._thread: threading.Thread | None = None
-        self._closing: patience.Patience | None = None
+        self._closing: exit_deadline.Deadline | None = None
         self._answered = False  # Since it began to close.
         self.failures = 0
 
@@ -99,7 +99,7 @@ class Outbox:
 
     def begin_closing(self, seconds: float) -> None:
         with self._changed:
-            self._closing = patience.Patience(seconds, self._pace)
+            self._closing = exit_deadline.Deadline(seconds, self._pace)
             self._changed.notify_all()
 
     def finish_closing(self) -> None:
@@ -111,7 +111,7 @@ class Outbox:
                 self._changed.wait(self._time_left())
             if self._requests:
                 say_undelivered(self._sender.name, "too slow" if self._answered else "no answer")
-                patience.note_giving_up()
+                exit_deadline.note_giving_up()
                 self._lose(Loss.EXPORT_FAILED, sum(request.items for request in self._requests))
                 self._requests.clear()
 
@@ -174,7 +174,7 @@ class Outbox:
                 say_undelivered(self._sender.name, str(failure))
             if give_up or not self._back_off(delay, failure.retry_after):
                 if failure.retry:  # A plain refusal says nothing against the next request.
-                    patience.note_giving_up()
+                    exit_deadline.note_giving_up()
                 return None
 
     def _back_off(self, delay: float, at_least: float) -> bool:

@@ -12,8 +12,8 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from otel_gpu.export.deltas import Deltas
 from otel_gpu.export.destinations import Destination
 from otel_gpu.export.outbox import Request
-from otel_gpu.export.sdk_objects import SCOPE
-from otel_gpu.report import reader
+from otel_gpu.recording import reader
+from otel_gpu.sdk.objects import SCOPE
 
 _LARGEST_REQUEST = 3 << 20  # gRPC refuses 4 MiB.
 

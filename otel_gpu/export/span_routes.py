@@ -6,10 +6,10 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor, SpanExportResult
 
-from otel_gpu.export import sdk_objects
 from otel_gpu.export.outbox import Sender
 from otel_gpu.export.transport import direct_sender
-from otel_gpu.private_random import privately
+from otel_gpu.sdk import objects
+from otel_gpu.sdk.private_random import privately
 
 _SPANS_PER_EXPORT = 512
 
@@ -29,7 +29,7 @@ class SdkSender:
         self._export_privately = privately(self._export)
 
     def send(self, body: bytes, time_limit: float) -> int:
-        spans = sdk_objects.spans(body, self._resource)
+        spans = objects.spans(body, self._resource)
         batches = (
             spans[at : at + _SPANS_PER_EXPORT] for at in range(0, len(spans), _SPANS_PER_EXPORT)
         )

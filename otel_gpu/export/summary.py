@@ -6,8 +6,8 @@ from typing import Any
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from otel_gpu.export.sdk_objects import attributes, number
-from otel_gpu.report.units import printable
+from otel_gpu.sdk.objects import attributes, number
+from otel_gpu.units import printable
 
 _TOP_KERNELS = 8
 

@@ -12,7 +12,7 @@ from otel_gpu.export.bookmark import Bookmark
 from otel_gpu.export.outbox import Request, UndeliveredError, backoffs
 from otel_gpu.export.replay import Replay
 from otel_gpu.messages import say
-from otel_gpu.report import reader
+from otel_gpu.recording import reader
 
 _REFUSALS_IN_A_ROW = 3  # More, and it is not the requests that are at fault.
 

@@ -12,12 +12,12 @@ import wrapt
 from opentelemetry.trace import SpanContext
 
 from otel_gpu import _native, settings
-from otel_gpu.export.providers import Providers
 from otel_gpu.frameworks import pytorch_calls
+from otel_gpu.lifecycle.providers import Providers
+from otel_gpu.lifecycle.switch import Switch
 from otel_gpu.messages import say
-from otel_gpu.switch import Switch
 
-# The releases whose headers agree with cpp/bridge/torch_abi.h.
+# The releases whose headers agree with cpp/pytorch/torch_abi.h.
 _OLDEST, _NEWEST = (2, 3), (2, 16)
 _NUMBERED_NODES_FROM = (2, 5)
 _LONGEST_READ = 1.0

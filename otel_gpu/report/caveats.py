@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from otel_gpu.report import units
+from otel_gpu import units
 from otel_gpu.report.recording import Recording
 from otel_gpu.report.tables.application import ROUNDING, device_time
 from otel_gpu.report.totals import Process

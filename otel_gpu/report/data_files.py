@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from otel_gpu.report.table import Cell, Table
-from otel_gpu.report.units import printable
+from otel_gpu.units import printable
 
 _VERSION = 1
 

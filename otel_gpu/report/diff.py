@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from otel_gpu.report import units
+from otel_gpu import units
 from otel_gpu.report.points import ratio
 from otel_gpu.report.recording import Recording
 from otel_gpu.report.table import Column, Record, Table

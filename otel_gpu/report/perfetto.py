@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from otel_gpu import _native
+from otel_gpu.recording.reader import damaged, messages
 from otel_gpu.report import lanes, progress
-from otel_gpu.report.reader import damaged, messages
 from otel_gpu.report.recording import Recording
 from otel_gpu.report.series import read_series
 from otel_gpu.report.spans import Rows, find
-from otel_gpu.report.units import printable
+from otel_gpu.units import printable
 
 Event = dict[str, Any]
 Threads = dict[int, tuple[int, str]]  # The process and name of each.
 
-# The columns of a span's place, as in cpp/otlp/trace_events.h.
+# The columns of a span's place, as in cpp/recording/trace_events.h.
 _THREAD, _LAUNCHER, _LAUNCHED, _ARROW = range(4)
 _LEAST_WAIT = 1  # In nanoseconds. Perfetto drops an arrow that ends when it starts.
 

@@ -13,7 +13,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import (
     NumberDataPoint,
 )
 
-from otel_gpu.export.sdk_objects import attributes, number
+from otel_gpu.sdk.objects import attributes, number
 
 LARGEST = 1e19  # Above any count, size or time, and far enough below infinity to add up.
 _FARTHEST_POWER = 64

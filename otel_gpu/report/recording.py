@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from otel_gpu.recording.reader import RecordingError, find_processes
 from otel_gpu.report import progress
-from otel_gpu.report.reader import RecordingError, find_processes
 from otel_gpu.report.span_tree import Node, build_tree
-from otel_gpu.report.spans import SpanCollector, Spans
+from otel_gpu.report.spans import Spans, SpansBuilder
 from otel_gpu.report.totals import Process, read_process
 
 
@@ -83,10 +83,10 @@ def load(
         processes.sort(key=lambda process: -1 if process.rank is None else process.rank)
         _label(processes)
         chosen = _choose(processes, ranks, pids) if ranks or pids else processes
-        collector = SpanCollector()
+        builder = SpansBuilder()
         for process in chosen:
-            collector.read(process.files)
-    return Recording(folder, chosen, collector.finish(), notes)
+            builder.read(process.files)
+    return Recording(folder, chosen, builder.finish(), notes)
 
 
 def _choose(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from otel_gpu.report.reader import Note
+from otel_gpu.recording.reader import Note
 from otel_gpu.report.spans import WORK_TOTALS, Rows, Spans, find, groups
 
 _DEEPEST = 64

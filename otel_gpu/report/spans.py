@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from otel_gpu import _native
-from otel_gpu.export.sdk_objects import SCOPE
+from otel_gpu.recording.reader import ProcessFiles, damaged
 from otel_gpu.report.points import LARGEST
-from otel_gpu.report.reader import ProcessFiles, damaged
+from otel_gpu.sdk.objects import SCOPE
 
 Rows = NDArray[Any]
 
@@ -41,7 +41,7 @@ _TEXTS = {
     "trigger": "gpu.migration.trigger",
     "limit": "gpu.kernel.occupancy_limit",
 }
-# As cpp/bridge/span_reader.cpp writes them. A missing number is NaN, and a missing text is zero.
+# As cpp/python/span_reader.cpp writes them. A missing number is NaN, and a missing text is zero.
 _READ = np.dtype(
     [
         *((name, "i8") for name in ("id", "parent", "start", "end", "name", "scope", "link")),
@@ -81,7 +81,7 @@ class Spans:
         return self.texts.index(text) if text in self.texts else -1
 
 
-class SpanCollector:
+class SpansBuilder:
     def __init__(self) -> None:
         self._reader = _native.SpanReader(list(_NUMBERS.values()), list(_TEXTS.values()))
         self._kept = {layout: bytearray() for layout in (_APPLICATION, _WORK, _OPERATION)}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from otel_gpu.report.units import printable
+from otel_gpu.units import printable
 
 Cell = str | float | None
 Record = dict[str, Cell]

@@ -9,7 +9,7 @@ from rich.text import Text
 from otel_gpu.report.contents import Report
 from otel_gpu.report.findings import Finding
 from otel_gpu.report.table import Table
-from otel_gpu.report.units import printable
+from otel_gpu.units import printable
 
 _WIDTH_IN_A_FILE = 240  # So that a name stays on one line, for grep.
 _WIDEST_PROSE = 100

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from otel_gpu.report.unified_memory import TRIGGERS
-from otel_gpu.report.units import printable
+from otel_gpu.units import printable
 
 _ROW = "{:>9}  {:>10}  {:>10}  {:>10}  {:>10}  {:>10}  {:>20}  {}"
 _SIZES = ("Avg Size", "Min Size", "Max Size", "Total Size")

@@ -33,7 +33,7 @@ def libraries(monkeypatch):
 
 @pytest.fixture
 def read(libraries, monkeypatch, capsys):
-    monkeypatch.setattr("otel_gpu.devices.telemetry._PATIENCE", 30)
+    monkeypatch.setattr("otel_gpu.devices.telemetry._TIMEOUT", 30)
     telemetry = Telemetry(max_age=0)
 
     def read(device):

@@ -134,4 +134,4 @@ def test_our_declarations_match_pytorchs_header():
     headers = Path(find_spec("torch").origin).parent / "include"
     assert (headers / "ATen/record_function.h").exists()
     flags = "-std=c++20", "-fsyntax-only", "-fno-access-control", "-w", "-Icpp", f"-I{headers}"
-    programs.run(["c++", *flags, "tests/native/torch_layout.cpp"], cwd=programs.ROOT)
+    programs.run(["c++", *flags, "tests/abi/torch_layout.cpp"], cwd=programs.ROOT)

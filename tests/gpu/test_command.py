@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from command.helpers import SPAN, TRACE, TRACEPARENT, record
+from cli.helpers import SPAN, TRACE, TRACEPARENT, record
 from devices.helpers import COMMAND, wait_for
 
 from support import programs

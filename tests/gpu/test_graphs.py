@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from command.helpers import record
+from cli.helpers import record
 
 RUNS = int(os.getenv("GPU_TEST_RUNS", "2"))
 

@@ -7,7 +7,7 @@ import pytest
 from gpu import test_nccl
 from report.recordings import by, tables
 
-from otel_gpu.report import command
+from otel_gpu.cli import report as command
 from support import programs
 
 pytestmark = pytest.mark.alone

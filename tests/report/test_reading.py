@@ -11,9 +11,10 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from report.recordings import append, tables
 
-from otel_gpu.report import command, data_files, page, perfetto, unified_memory
+from otel_gpu.cli import report as command
+from otel_gpu.recording.reader import RecordingError, messages
+from otel_gpu.report import data_files, page, perfetto, unified_memory
 from otel_gpu.report.contents import Report
-from otel_gpu.report.reader import RecordingError, messages
 from otel_gpu.report.recording import load
 from support import programs
 

@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from pytest import approx  # noqa: PT013
 from report.recordings import HOSTILE, append, by, tables
 
-from otel_gpu.report import command
+from otel_gpu.cli import report as command
 from support import programs
 
 A100 = programs.ROOT.parent / "shared/data/a100_ddp_rank0.json.gz"

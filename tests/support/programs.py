@@ -29,6 +29,7 @@ def environment(**variables):
         for name, value in os.environ.items()
         if not name.startswith(("OTEL_", "TRACE")) and not name.lower().endswith("_proxy")
     }
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each program would compile the package.
     python_path = [
         str(ROOT / "tests"),
         str(ROOT / "examples"),

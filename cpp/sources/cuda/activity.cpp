@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include "core/log.h"
+#include "base/log.h"
 #include "sources/cuda/unified_memory.h"
 
 namespace otel_gpu::cuda {
@@ -23,7 +23,7 @@ constexpr CUpti_ActivityKind kPaging = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTE
 
 constexpr std::uint32_t kFirstVersionWithSafeClock = 130100;
 constexpr Nanos kClockStep = kMillisecond;
-constexpr Nanos kHandoverPatience = 2 * kSecond;
+constexpr Nanos kHandoverTimeout = 2 * kSecond;
 
 }  // namespace
 
@@ -114,11 +114,11 @@ void Activity::measure_clock() {
 }
 
 void Activity::on_request(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records) {
-  if (const auto guest_request = guest_request_.load(); lent_ && guest_request != nullptr) {
-    guest_request(bytes, size, max_records);
+  if (const auto other_request = others_request_.load(); lent_ && other_request != nullptr) {
+    other_request(bytes, size, max_records);
     if (*bytes == nullptr) return;
     std::memset(*bytes, 0, *size);  // As we have promised of every buffer.
-    ++guest_buffers_held_;
+    ++others_buffers_held_;
     return;
   }
   *max_records = 0;
@@ -131,7 +131,7 @@ void Activity::on_request(std::uint8_t** bytes, std::size_t* size, std::size_t* 
   }
 }
 
-void Activity::on_complete(const GuestBuffer& buffer) {
+void Activity::on_complete(const OtherProfilersBuffer& buffer) {
   const auto outcome = buffers_.complete(buffer.bytes, buffer.filled, [&] {
     records_.walk({buffer.bytes, buffer.filled},
                   [&](const CUpti_Activity& record, CUpti_ActivityKind kind) {
@@ -147,43 +147,43 @@ void Activity::on_complete(const GuestBuffer& buffer) {
   });
   std::unique_lock lock(parked_mutex_);
   parked_.push_back(buffer);
-  --guest_buffers_held_;
+  --others_buffers_held_;
   if (parking_) return;
   lock.unlock();
   deliver_parked();
 }
 
-void Activity::guest_register_buffers(CUpti_BuffersCallbackRequestFunc request,
+void Activity::other_register_buffers(CUpti_BuffersCallbackRequestFunc request,
                                       CUpti_BuffersCallbackCompleteFunc complete) {
-  guest_request_ = request;
-  guest_complete_ = complete;
+  others_request_ = request;
+  others_complete_ = complete;
 }
 
-void Activity::guest_register_clock(CUpti_TimestampCallbackFunc clock) {
+void Activity::other_register_clock(CUpti_TimestampCallbackFunc clock) {
   const std::scoped_lock lock(mutex_);
-  guest_clock_ = clock;
-  if (lent_) install_guest_clock();
+  others_clock_ = clock;
+  if (lent_) install_others_clock();
 }
 
-CUptiResult Activity::guest_enable(CUpti_ActivityKind kind) {
+CUptiResult Activity::other_enable(CUpti_ActivityKind kind) {
   const std::scoped_lock lock(mutex_);
   if (!lent_) lend();
   const CUptiResult result = switch_kind(kind, true);
-  if (result == CUPTI_SUCCESS) guest_kinds_.insert(kind);
-  if (guest_kinds_.empty()) take_back();
+  if (result == CUPTI_SUCCESS) others_kinds_.insert(kind);
+  if (others_kinds_.empty()) take_back();
   return result;
 }
 
-CUptiResult Activity::guest_disable(CUpti_ActivityKind kind) {
+CUptiResult Activity::other_disable(CUpti_ActivityKind kind) {
   const std::scoped_lock lock(mutex_);
-  if (guest_kinds_.erase(kind) == 0) return CUPTI_SUCCESS;
+  if (others_kinds_.erase(kind) == 0) return CUPTI_SUCCESS;
   const CUptiResult result =
       kind == kPaging && unified_memory_ ? CUPTI_SUCCESS : switch_kind(kind, false);
-  if (guest_kinds_.empty()) take_back();
+  if (others_kinds_.empty()) take_back();
   return result;
 }
 
-CUptiResult Activity::guest_flush(std::uint32_t flags) {
+CUptiResult Activity::other_flush(std::uint32_t flags) {
   deliver_parked();
   const std::scoped_lock lock(mutex_);
   return lent_ ? cupti_.flush(flags) : CUPTI_SUCCESS;
@@ -191,9 +191,9 @@ CUptiResult Activity::guest_flush(std::uint32_t flags) {
 
 // A half-filled buffer would take the next owner's records, on the next owner's clock.
 void Activity::collect_every_buffer() {
-  for (const Nanos deadline = now() + kHandoverPatience; now() < deadline;) {
+  for (const Nanos deadline = now() + kHandoverTimeout; now() < deadline;) {
     cupti_.flush(0);
-    if (buffers_.all_back() && guest_buffers_held_ <= 0) break;
+    if (buffers_.all_back() && others_buffers_held_ <= 0) break;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   cupti_.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
@@ -208,7 +208,7 @@ void Activity::lend() {
   if (!clock_replaced_) measure_clock();
   set_parking(false);
   lent_ = true;
-  install_guest_clock();
+  install_others_clock();
 }
 
 // CUPTI has no way back to its own clock, so ours continues where that one left off.
@@ -218,9 +218,9 @@ void Activity::install_our_clock() {
   clock_replaced_ = true;
 }
 
-void Activity::install_guest_clock() {
-  if (guest_clock_ == nullptr) return;
-  cupti_.register_clock(guest_clock_);
+void Activity::install_others_clock() {
+  if (others_clock_ == nullptr) return;
+  cupti_.register_clock(others_clock_);
   clock_replaced_ = true;
 }
 
@@ -229,7 +229,7 @@ void Activity::take_back() {
   set_parking(true);
   collect_every_buffer();
   lent_ = false;
-  if (guest_clock_ != nullptr) install_our_clock();
+  if (others_clock_ != nullptr) install_our_clock();
   if (capturing_) switch_our_kinds(true);
   subscriber_.set_away(false);
 }
@@ -241,11 +241,11 @@ void Activity::set_parking(bool parking) {
 
 void Activity::deliver_parked() {
   std::unique_lock lock(parked_mutex_);
-  const std::vector<GuestBuffer> parked = std::exchange(parked_, {});
+  const std::vector<OtherProfilersBuffer> parked = std::exchange(parked_, {});
   lock.unlock();
-  const auto complete = guest_complete_.load();
+  const auto complete = others_complete_.load();
   if (complete == nullptr) return;
-  for (const GuestBuffer& buffer : parked) {
+  for (const OtherProfilersBuffer& buffer : parked) {
     complete(buffer.context, buffer.stream, buffer.bytes, buffer.size, buffer.filled);
   }
 }

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "core/tracer.h"
+#include "capture/tracer.h"
 #include "sources/cuda/buffers.h"
 #include "sources/cuda/libraries.h"
 #include "sources/cuda/records.h"
@@ -14,7 +14,7 @@
 
 namespace otel_gpu::cuda {
 
-// CUPTI's activity records, which have one owner in a process. We lend them to a guest profiler
+// CUPTI's activity records, which have one owner in a process. We lend them to another profiler
 // from the first kind that it enables until the last that it disables.
 class Activity {
  public:
@@ -39,16 +39,16 @@ class Activity {
   Buffers& buffers() { return buffers_; }
   [[nodiscard]] const Records& records() const { return records_; }
 
-  // What a guest's calls to CUPTI become.
-  void guest_register_buffers(CUpti_BuffersCallbackRequestFunc request,
+  // What another profiler's calls to CUPTI become.
+  void other_register_buffers(CUpti_BuffersCallbackRequestFunc request,
                               CUpti_BuffersCallbackCompleteFunc complete);
-  void guest_register_clock(CUpti_TimestampCallbackFunc clock);
-  CUptiResult guest_enable(CUpti_ActivityKind kind);
-  CUptiResult guest_disable(CUpti_ActivityKind kind);
-  CUptiResult guest_flush(std::uint32_t flags);
+  void other_register_clock(CUpti_TimestampCallbackFunc clock);
+  CUptiResult other_enable(CUpti_ActivityKind kind);
+  CUptiResult other_disable(CUpti_ActivityKind kind);
+  CUptiResult other_flush(std::uint32_t flags);
 
  private:
-  struct GuestBuffer {
+  struct OtherProfilersBuffer {
     CUcontext context;
     std::uint32_t stream;
     std::uint8_t* bytes;
@@ -57,7 +57,7 @@ class Activity {
   };
 
   void on_request(std::uint8_t** bytes, std::size_t* size, std::size_t* max_records);
-  void on_complete(const GuestBuffer& buffer);
+  void on_complete(const OtherProfilersBuffer& buffer);
 
   // After a fatal error, a call could start CUPTI again, in the middle of the program's work.
   [[nodiscard]] bool stopped() const { return subscriber_.fatal_error() != CUPTI_SUCCESS; }
@@ -66,7 +66,7 @@ class Activity {
   void collect_every_buffer();
   void measure_clock();
   void install_our_clock();
-  void install_guest_clock();
+  void install_others_clock();
   void set_parking(bool parking);
   void lend();
   void take_back();
@@ -90,15 +90,15 @@ class Activity {
   std::atomic<Nanos> clock_offset_{0};
   bool clock_replaced_ = false;
   Nanos clock_stepped_ = 0;
-  std::set<CUpti_ActivityKind> guest_kinds_;
-  CUpti_TimestampCallbackFunc guest_clock_ = nullptr;
+  std::set<CUpti_ActivityKind> others_kinds_;
+  CUpti_TimestampCallbackFunc others_clock_ = nullptr;
 
-  std::atomic<CUpti_BuffersCallbackRequestFunc> guest_request_{nullptr};
-  std::atomic<CUpti_BuffersCallbackCompleteFunc> guest_complete_{nullptr};
-  std::atomic<int> guest_buffers_held_{0};
+  std::atomic<CUpti_BuffersCallbackRequestFunc> others_request_{nullptr};
+  std::atomic<CUpti_BuffersCallbackCompleteFunc> others_complete_{nullptr};
+  std::atomic<int> others_buffers_held_{0};
   std::mutex parked_mutex_;
   bool parking_ = false;
-  std::vector<GuestBuffer> parked_;
+  std::vector<OtherProfilersBuffer> parked_;
 };
 
 }  // namespace otel_gpu::cuda

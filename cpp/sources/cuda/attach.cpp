@@ -4,12 +4,12 @@
 #include <exception>
 #include <utility>
 
-#include "core/log.h"
-#include "core/options.h"
-#include "core/tracer.h"
+#include "base/imports.h"
+#include "base/log.h"
+#include "capture/tracer.h"
+#include "lifecycle/start.h"
+#include "model/options.h"
 #include "sources/cuda/cuda_source.h"
-#include "sources/imports.h"
-#include "standalone/start.h"
 
 namespace otel_gpu::cuda {
 namespace {
@@ -21,7 +21,7 @@ std::atomic<const std::vector<std::string>*> known_folders{nullptr};
 void attach() noexcept {
   try {
     // A child that inherited the hook, but was not asked to trace, is left alone.
-    if (!standalone::ensure_started()) return;
+    if (!lifecycle::ensure_started()) return;
     const auto* folders = known_folders.load();
     if (folders == nullptr) return;
     const std::optional<Driver> driver = Driver::find();

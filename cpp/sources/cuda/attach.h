@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/api.h"
+#include "base/api.h"
 
 namespace otel_gpu::cuda {
 

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 
 namespace otel_gpu::cuda {
 
@@ -22,7 +22,7 @@ struct Buffer {
   Nanos given_out;
 };
 
-// The record buffers that travel between CUPTI and the collector thread.
+// The record buffers that travel between CUPTI and the tracer thread.
 class Buffers {
  public:
   using List = std::vector<std::unique_ptr<Buffer>>;
@@ -31,8 +31,8 @@ class Buffers {
 
   Buffer& give_out();
 
-  // Queues a buffer for the collector or, if too many wait already, calls `on_drop` and frees it.
-  // Declining to give buffers out instead can crash CUPTI before 12.9.
+  // Queues a buffer for the tracer thread or, if too many wait already, calls `on_drop` and frees
+  // it. Declining to give buffers out instead can crash CUPTI before 12.9.
   Outcome complete(const std::uint8_t* bytes, std::size_t filled,
                    const std::function<void()>& on_drop);
   List take_completed();

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/parent.h"
+#include "model/parent.h"
 
 namespace otel_gpu::cuda {
 
@@ -48,13 +48,14 @@ Call classify(std::string_view name);
 using LocalWords = std::uint16_t;
 inline constexpr LocalWords kUnknownWords = 0xFFFF;
 
-// What a launch leaves for the collector. In the ring, its time is still the quick clock's reading.
+// What a launch leaves for the tracer thread. In the ring, its time is still the quick clock's
+// reading.
 struct LaunchNote {
   Launch launch;
   std::uint32_t correlation = 0;
   LocalWords local_words = kUnknownWords;
   Call call = Call::kernel;
-  bool accepted = false;  // The collector has found it in AcceptedLaunches.
+  bool accepted = false;  // The tracer thread has found it in AcceptedLaunches.
 
   // Stands for the executable graph that a replay names.
   [[nodiscard]] std::uint32_t graph() const { return launch.extra; }

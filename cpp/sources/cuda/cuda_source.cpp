@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "core/log.h"
-#include "sources/cuda/guests.h"
+#include "base/log.h"
+#include "sources/cuda/other_profilers.h"
 
 namespace otel_gpu::cuda {
 namespace {
@@ -25,7 +25,7 @@ CudaSource::CudaSource(const Driver& driver, const Cupti& cupti, Tracer& tracer,
       activity_(cupti_, tracer, subscriber_, whole_graphs),
       nccl_(tracer, [this] { subscriber_.watch_graph_nodes(); }),
       decoder_(driver, cupti, subscriber_.accepted(), nccl_, tracer.losses()) {
-  host_guests(cupti_, subscriber_.subscription(), activity_);
+  redirect_other_profilers(cupti_, subscriber_.subscription(), activity_);
 }
 
 void CudaSource::set_capturing(bool capturing) {

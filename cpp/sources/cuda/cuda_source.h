@@ -3,8 +3,8 @@
 #include <atomic>
 #include <optional>
 
-#include "core/source.h"
-#include "core/tracer.h"
+#include "capture/source.h"
+#include "capture/tracer.h"
 #include "sources/cuda/activity.h"
 #include "sources/cuda/decoder.h"
 #include "sources/cuda/subscriber.h"

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "core/losses.h"
-#include "core/source.h"
+#include "capture/source.h"
+#include "model/losses.h"
+#include "sources/common/pending_collectives.h"
 #include "sources/cuda/calls.h"
 #include "sources/cuda/devices.h"
 #include "sources/cuda/launch_table.h"
 #include "sources/cuda/memory.h"
 #include "sources/cuda/missing_records.h"
-#include "sources/cuda/pending_collectives.h"
 #include "sources/nccl/kernels.h"
 
 namespace otel_gpu::cuda {

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstring>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "sources/cuda/counters/hardware.h"
 
 namespace otel_gpu::cuda {

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <map>
 
-#include "core/event.h"
+#include "model/event.h"
+#include "sources/common/known_devices.h"
 #include "sources/cuda/libraries.h"
-#include "sources/known_devices.h"
 
 namespace otel_gpu::cuda {
 

@@ -19,7 +19,7 @@ class GraphTurns {
 
   void enter(std::uint32_t device) noexcept {
     std::timed_mutex& turn = turns_[device % turns_.size()];
-    if (held_ == nullptr && turn.try_lock_until(std::chrono::system_clock::now() + kPatience))
+    if (held_ == nullptr && turn.try_lock_until(std::chrono::system_clock::now() + kTimeout))
       held_ = &turn;
   }
 
@@ -29,7 +29,7 @@ class GraphTurns {
 
  private:
   // A launch can block on work that waits for another thread's launch, which must then go ahead.
-  static constexpr std::chrono::seconds kPatience{2};
+  static constexpr std::chrono::seconds kTimeout{2};
 
   static inline thread_local std::timed_mutex* held_ = nullptr;
   std::atomic<bool> needed_{false};

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include "core/serial_map.h"
+#include "base/serial_map.h"
 #include "sources/cuda/calls.h"
 
 namespace otel_gpu::cuda {
 
-// Joins CUPTI's late records to their launches by correlation id. For the collector thread only.
+// Joins CUPTI's late records to their launches by correlation id. For the tracer thread only.
 class LaunchTable {
  public:
   void add(const LaunchNote& note) { entries_[note.correlation] = {.note = note}; }

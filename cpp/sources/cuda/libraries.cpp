@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "sources/imports.h"
+#include "base/imports.h"
 
 namespace otel_gpu::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "core/source.h"
+#include "capture/source.h"
 #include "sources/cuda/calls.h"
 #include "sources/cuda/devices.h"
 

@@ -8,7 +8,7 @@
 
 namespace otel_gpu::cuda {
 
-// Counts the launches that CUPTI left without a record. For the collector thread only.
+// Counts the launches that CUPTI left without a record. For the tracer thread only.
 //
 // A kernel always has one, and so does a graph that had one before. A copy, a fill or another graph
 // may be empty, so those count only while the others go missing too.

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "core/finally.h"
+#include "base/finally.h"
 
 namespace otel_gpu::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/options.h"
+#include "model/options.h"
 #include "sources/cuda/counters/pc_sampler.h"
 #include "sources/cuda/launch_stream.h"
 #include "sources/nccl/kernels.h"
@@ -10,7 +10,7 @@
 namespace otel_gpu::cuda {
 namespace {
 
-// When a thread's call began. Not in CUPTI's correlationData, which a guest may be using.
+// When a thread's call began. Not in CUPTI's correlationData, which another profiler may be using.
 struct Entry {
   std::uint32_t correlation = 0;
   Nanos time = 0;

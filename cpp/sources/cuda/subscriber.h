@@ -4,9 +4,9 @@
 #include <atomic>
 #include <vector>
 
-#include "core/quick_clock.h"
-#include "core/ring.h"
-#include "core/tracer.h"
+#include "base/quick_clock.h"
+#include "base/ring.h"
+#include "capture/tracer.h"
 #include "sources/cuda/accepted_launches.h"
 #include "sources/cuda/calls.h"
 #include "sources/cuda/device_launches.h"
@@ -26,7 +26,7 @@ class Subscriber {
   void set_capturing(bool capturing);
   // So that a collective that is captured into a graph is known again when it is replayed.
   void watch_graph_nodes();
-  // While a guest has the records, launches are counted as lost.
+  // While another profiler has the records, launches are counted as lost.
   void set_away(bool away) noexcept { away_ = away; }
   // Before our records are switched off, and after they are switched on.
   void set_recording(bool recording) noexcept { accepted_.set_recording(recording); }

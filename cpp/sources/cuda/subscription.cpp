@@ -13,71 +13,71 @@ Subscription::~Subscription() { cupti_.unsubscribe(handle_); }
 
 void Subscription::want(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) {
   const std::scoped_lock lock(mutex_);
-  wishes_for(domain, id)->ours = on;
+  state_of(domain, id)->ours = on;
   apply(domain, id);
 }
 
 void Subscription::allow_disabling(CUpti_CallbackId driver_call) {
   const std::scoped_lock lock(mutex_);
-  wishes_for(CUPTI_CB_DOMAIN_DRIVER_API, driver_call)->may_disable = true;
+  state_of(CUPTI_CB_DOMAIN_DRIVER_API, driver_call)->may_disable = true;
 }
 
 CUptiResult Subscription::apply(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  Wishes& wishes = *wishes_for(domain, id);
-  const bool on = wishes.ours || wishes.guest;
+  CallbackState& state = *state_of(domain, id);
+  const bool on = state.ours || state.theirs;
   const bool stays = domain == CUPTI_CB_DOMAIN_RUNTIME_API ||
-                     (domain == CUPTI_CB_DOMAIN_DRIVER_API && !wishes.may_disable);
-  if (on == wishes.enabled || (!on && stays)) return CUPTI_SUCCESS;
+                     (domain == CUPTI_CB_DOMAIN_DRIVER_API && !state.may_disable);
+  if (on == state.enabled || (!on && stays)) return CUPTI_SUCCESS;
   const CUptiResult result = cupti_.enable_callback(on ? 1 : 0, handle_, domain, id);
-  if (result == CUPTI_SUCCESS) wishes.enabled = on;
+  if (result == CUPTI_SUCCESS) state.enabled = on;
   return result;
 }
 
-CUptiResult Subscription::guest_subscribe(CUpti_SubscriberHandle* handle,
+CUptiResult Subscription::other_subscribe(CUpti_SubscriberHandle* handle,
                                           CUpti_CallbackFunc callback, void* data) {
   const std::scoped_lock lock(mutex_);
-  if (guest_callback_ != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  guest_data_ = data;
-  guest_callback_ = callback;
+  if (others_callback_ != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  others_data_ = data;
+  others_callback_ = callback;
   *handle = handle_;
   return CUPTI_SUCCESS;
 }
 
-CUptiResult Subscription::guest_unsubscribe() {
-  guest_enable_all(false);
-  guest_callback_ = nullptr;
+CUptiResult Subscription::other_unsubscribe() {
+  other_enable_all(false);
+  others_callback_ = nullptr;
   return CUPTI_SUCCESS;
 }
 
-CUptiResult Subscription::guest_enable_callback(bool on, CUpti_CallbackDomain domain,
+CUptiResult Subscription::other_enable_callback(bool on, CUpti_CallbackDomain domain,
                                                 CUpti_CallbackId id) {
   const std::scoped_lock lock(mutex_);
-  if (Wishes* wishes = wishes_for(domain, id)) {
-    wishes->guest = on;
+  if (CallbackState* state = state_of(domain, id)) {
+    state->theirs = on;
     return apply(domain, id);
   }
-  if (domain < CUPTI_CB_DOMAIN_SIZE) guest_used_[domain] |= on;
+  if (domain < CUPTI_CB_DOMAIN_SIZE) others_used_[domain] |= on;
   return cupti_.enable_callback(on ? 1 : 0, handle_, domain, id);
 }
 
-CUptiResult Subscription::guest_enable_domain(bool on, CUpti_CallbackDomain domain) {
+CUptiResult Subscription::other_enable_domain(bool on, CUpti_CallbackDomain domain) {
   const std::scoped_lock lock(mutex_);
-  if (wishes_for(domain, 0) == nullptr) {
-    if (domain < CUPTI_CB_DOMAIN_SIZE && !std::exchange(guest_used_[domain], on) && !on)
+  if (state_of(domain, 0) == nullptr) {
+    if (domain < CUPTI_CB_DOMAIN_SIZE && !std::exchange(others_used_[domain], on) && !on)
       return CUPTI_SUCCESS;
     return cupti_.enable_domain(on ? 1 : 0, handle_, domain);
   }
   // One by one, so that our own stay enabled throughout.
   for (CUpti_CallbackId id = 1; id < kIds; ++id) {
-    wishes_for(domain, id)->guest = on;
+    state_of(domain, id)->theirs = on;
     apply(domain, id);
   }
   return CUPTI_SUCCESS;
 }
 
-CUptiResult Subscription::guest_enable_all(bool on) {
+CUptiResult Subscription::other_enable_all(bool on) {
   for (int domain = CUPTI_CB_DOMAIN_DRIVER_API; domain < CUPTI_CB_DOMAIN_SIZE; ++domain) {
-    guest_enable_domain(on, static_cast<CUpti_CallbackDomain>(domain));
+    other_enable_domain(on, static_cast<CUpti_CallbackDomain>(domain));
   }
   return CUPTI_SUCCESS;
 }

@@ -10,7 +10,7 @@
 namespace otel_gpu::cuda {
 
 // CUPTI's callbacks, which have one subscriber in a process. We keep that slot, and pass on what a
-// guest profiler asks for.
+// other profiler profiler asks for.
 class Subscription {
  public:
   static constexpr CUpti_CallbackId kIds = 2048;  // CUDA 13.5's driver has 877.
@@ -26,46 +26,46 @@ class Subscription {
   // those on launches for good. So all others stay enabled once they are, and are not passed on.
   void allow_disabling(CUpti_CallbackId driver_call);
   void pass_on(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept {
-    const CUpti_CallbackFunc guest = guest_callback_.load(std::memory_order_acquire);
-    if (guest == nullptr) return;
-    const Wishes* wishes = wishes_for(domain, id);
-    if (wishes == nullptr || wishes->guest) guest(guest_data_, domain, id, data);
+    const CUpti_CallbackFunc callback = others_callback_.load(std::memory_order_acquire);
+    if (callback == nullptr) return;
+    const CallbackState* state = state_of(domain, id);
+    if (state == nullptr || state->theirs) callback(others_data_, domain, id, data);
   }
 
-  // What a guest's calls to CUPTI become.
-  CUptiResult guest_subscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+  // What another profiler's calls to CUPTI become.
+  CUptiResult other_subscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
                               void* data);
-  CUptiResult guest_unsubscribe();
-  CUptiResult guest_enable_callback(bool on, CUpti_CallbackDomain domain, CUpti_CallbackId id);
-  CUptiResult guest_enable_domain(bool on, CUpti_CallbackDomain domain);
-  CUptiResult guest_enable_all(bool on);
+  CUptiResult other_unsubscribe();
+  CUptiResult other_enable_callback(bool on, CUpti_CallbackDomain domain, CUpti_CallbackId id);
+  CUptiResult other_enable_domain(bool on, CUpti_CallbackDomain domain);
+  CUptiResult other_enable_all(bool on);
 
  private:
   static constexpr std::array kDomains{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API,
                                        CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CB_DOMAIN_STATE};
 
-  struct Wishes {
-    std::atomic<bool> guest{false};
+  struct CallbackState {
+    std::atomic<bool> theirs{false};
     bool ours = false;
     bool enabled = false;
     bool may_disable = false;
   };
 
   // Null in a domain that we never use ourselves.
-  Wishes* wishes_for(CUpti_CallbackDomain domain, CUpti_CallbackId id) noexcept {
+  CallbackState* state_of(CUpti_CallbackDomain domain, CUpti_CallbackId id) noexcept {
     const auto index =
         static_cast<std::size_t>(std::ranges::find(kDomains, domain) - kDomains.begin());
-    return index < wishes_.size() && id < kIds ? &wishes_[index][id] : nullptr;
+    return index < states_.size() && id < kIds ? &states_[index][id] : nullptr;
   }
   CUptiResult apply(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 
   const Cupti& cupti_;
   CUpti_SubscriberHandle handle_ = nullptr;
-  std::atomic<CUpti_CallbackFunc> guest_callback_{nullptr};
-  std::atomic<void*> guest_data_{nullptr};
+  std::atomic<CUpti_CallbackFunc> others_callback_{nullptr};
+  std::atomic<void*> others_data_{nullptr};
   std::mutex mutex_;
-  std::array<std::array<Wishes, kIds>, kDomains.size()> wishes_{};
-  std::array<bool, CUPTI_CB_DOMAIN_SIZE> guest_used_{};
+  std::array<std::array<CallbackState, kIds>, kDomains.size()> states_{};
+  std::array<bool, CUPTI_CB_DOMAIN_SIZE> others_used_{};
 };
 
 }  // namespace otel_gpu::cuda

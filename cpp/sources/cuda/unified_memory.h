@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/names.h"
+#include "model/names.h"
 #include "sources/cuda/devices.h"
 #include "sources/cuda/libraries.h"
 

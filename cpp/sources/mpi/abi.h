@@ -1,4 +1,4 @@
-// The parts of mpi.h that we use. tests/native/mpi_layout.cpp holds them to the real headers.
+// The parts of mpi.h that we use. tests/abi/mpi_layout.cpp holds them to the real headers.
 #pragma once
 
 #include <array>

@@ -11,8 +11,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/log.h"
-#include "sources/imports.h"
+#include "base/imports.h"
+#include "base/log.h"
 #include "sources/mpi/hooks.h"
 
 namespace otel_gpu::mpi {

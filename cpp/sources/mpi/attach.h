@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/api.h"
+#include "base/api.h"
 
 namespace otel_gpu::mpi {
 

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <mutex>
 
-#include "core/clock.h"
-#include "core/collective.h"
+#include "base/clock.h"
+#include "model/collective.h"
 
 namespace otel_gpu::mpi {
 

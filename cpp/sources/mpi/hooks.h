@@ -8,7 +8,7 @@
 #include <tuple>
 #include <utility>
 
-#include "sources/imports.h"
+#include "base/imports.h"
 #include "sources/mpi/lineage.h"
 #include "sources/mpi/mpi_source.h"
 #include "sources/mpi/payloads.h"

@@ -6,7 +6,7 @@
 #include <array>
 #include <type_traits>
 
-#include "sources/imports.h"
+#include "base/imports.h"
 #include "sources/mpi/abi.h"
 
 namespace otel_gpu::mpi {

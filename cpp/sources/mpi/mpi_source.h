@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "sources/host_collectives.h"
+#include "sources/common/host_collectives.h"
 #include "sources/mpi/abi.h"
 #include "sources/mpi/communicators.h"
 

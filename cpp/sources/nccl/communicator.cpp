@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/event.h"
+#include "model/event.h"
 
 namespace otel_gpu::nccl {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/collective.h"
+#include "model/collective.h"
 
 namespace otel_gpu::nccl {
 

@@ -7,9 +7,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "core/ring.h"
-#include "core/source.h"
-#include "core/tracer.h"
+#include "base/ring.h"
+#include "capture/source.h"
+#include "capture/tracer.h"
 #include "sources/nccl/group.h"
 
 namespace otel_gpu::nccl {
@@ -32,7 +32,7 @@ class Kernels {
   void describe_last_launch(const Description& description) noexcept;
   void node_cloned(std::uint64_t original, std::uint64_t clone) noexcept;
 
-  // Collector thread only.
+  // Tracer thread only.
   void catch_up(Nanos reported_until);
   void complete(std::uint32_t correlation, std::uint64_t node, Names& names, Event& event);
 

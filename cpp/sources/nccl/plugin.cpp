@@ -4,7 +4,7 @@
 #include <exception>
 #include <optional>
 
-#include "core/api.h"
+#include "base/api.h"
 #include "sources/nccl/abi.h"
 #include "sources/nccl/communicator.h"
 #include "sources/nccl/kernels.h"

@@ -9,14 +9,14 @@
 #include <locale>
 #include <string>
 
-#include "core/api.h"
-#include "core/event.h"
-#include "core/numbered.h"
-#include "core/options.h"
-#include "core/ranges.h"
-#include "core/text.h"
+#include "base/api.h"
+#include "base/numbered.h"
+#include "base/text.h"
+#include "capture/ranges.h"
+#include "lifecycle/start.h"
+#include "model/event.h"
+#include "model/options.h"
 #include "sources/nvtx/xla.h"
-#include "standalone/start.h"
 
 namespace otel_gpu::nvtx {
 namespace {
@@ -206,7 +206,7 @@ extern "C" OTEL_GPU_API int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t ge
   const auto* callbacks =
       static_cast<const NvtxExportTableCallbacks*>(get_table(NVTX_ETID_CALLBACKS));
   if (callbacks == nullptr) return 0;
-  otel_gpu::standalone::ensure_started();  // A range before CUDA starts needs its parent too.
+  otel_gpu::lifecycle::ensure_started();  // A range before CUDA starts needs its parent too.
   otel_gpu::nvtx::install(*callbacks);
   return 1;
 }

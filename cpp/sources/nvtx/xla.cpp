@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "core/sites.h"
+#include "model/sites.h"
 
 namespace otel_gpu::nvtx::xla {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/parent.h"
+#include "model/parent.h"
 
 // XLA puts a range around each program and each operation that it runs. They are too many to be
 // spans, so they become the sites of their launches.

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 // The little of OpenCL's loader ABI that the layer uses, as no package on PyPI carries its headers.
-// tests/native/opencl_layout.cpp checks every line against Khronos's.
+// tests/abi/opencl_layout.cpp checks every line against Khronos's.
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): OpenCL's own names.
 struct _cl_platform_id;

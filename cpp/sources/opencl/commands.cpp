@@ -5,14 +5,14 @@
 #include <tuple>
 #include <utility>
 
+#include "sources/common/opencl_overlap.h"
 #include "sources/opencl/dispatch.h"
 #include "sources/opencl/opencl_source.h"
-#include "sources/opencl/overlap.h"
 
 namespace otel_gpu::opencl {
 namespace {
 
-// A sub-device may be released before the collector asks about it; a root device never is.
+// A sub-device may be released before the tracer thread asks about it; a root device never is.
 DeviceId root_device_of(Queue queue) {
   DeviceId root = nullptr;
   for (auto device = query<DeviceId>(kGetCommandQueueInfo, queue, kQueueDevice);
@@ -81,7 +81,7 @@ auto traced(Queue queue, Arguments... arguments) {
     *wanted = event;
   }
 
-  // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the collector frees a long name.
+  // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the tracer thread frees a long name.
   Command command = Describe(arguments...);
   command.launch = launch;
   command.returned = returned;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/api.h"
+#include "base/api.h"
 #include "sources/opencl/dispatch.h"
 
 using namespace otel_gpu::opencl;

@@ -8,13 +8,13 @@
 #include <memory>
 #include <vector>
 
-#include "core/log.h"
-#include "core/text.h"
-#include "sources/known_devices.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "lifecycle/start.h"
+#include "sources/common/known_devices.h"
+#include "sources/common/opencl_overlap.h"
 #include "sources/opencl/dispatch.h"
-#include "sources/opencl/overlap.h"
 #include "sources/rocm/attach.h"
-#include "standalone/start.h"
 
 namespace otel_gpu::opencl {
 namespace {
@@ -87,7 +87,7 @@ bool OpenClSource::attach() noexcept {
   try {
     Tracer& tracer = Tracer::instance();
     if (instance != nullptr) return true;
-    if (!standalone::ensure_started()) return false;
+    if (!lifecycle::ensure_started()) return false;
     [[maybe_unused]] static const int registered =
         pthread_atfork(nullptr, nullptr, [] { instance = nullptr; });
     std::unique_ptr<OpenClSource> source(new OpenClSource(tracer));

@@ -9,14 +9,14 @@
 #include <string>
 #include <unordered_map>
 
-#include "core/ring.h"
-#include "core/source.h"
-#include "core/tracer.h"
+#include "base/ring.h"
+#include "capture/source.h"
+#include "capture/tracer.h"
 #include "sources/opencl/abi.h"
 
 namespace otel_gpu::opencl {
 
-// What a call leaves for the collector.
+// What a call leaves for the tracer thread.
 struct Command {
   Launch launch{};
   Nanos returned = 0;

@@ -4,9 +4,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "sources/common/opencl_overlap.h"
 #include "sources/opencl/dispatch.h"
 #include "sources/opencl/opencl_source.h"
-#include "sources/opencl/overlap.h"
 
 namespace otel_gpu::opencl {
 namespace {

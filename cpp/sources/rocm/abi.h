@@ -5,7 +5,7 @@
 #include <cstdint>
 
 // The part of rocprofiler-sdk's interface that we use, since no package carries its headers.
-// tests/native/rocm_layout.cpp holds it to them. Most structures stop at the last field that we
+// tests/abi/rocm_layout.cpp holds it to them. Most structures stop at the last field that we
 // read.
 namespace otel_gpu::rocm {
 

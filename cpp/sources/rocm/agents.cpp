@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "core/text.h"
-#include "sources/known_devices.h"
+#include "base/text.h"
+#include "sources/common/known_devices.h"
 #include "sources/rocm/counters/hardware.h"
 
 namespace otel_gpu::rocm {

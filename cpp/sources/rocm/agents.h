@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/event.h"
+#include "model/event.h"
 #include "sources/rocm/sdk.h"
 
 namespace otel_gpu::rocm {
@@ -15,7 +15,7 @@ class Agents {
  public:
   explicit Agents(const Sdk& sdk);
 
-  // Null for a CPU. Collector thread only.
+  // Null for a CPU. Tracer thread only.
   const Device* gpu(Handle agent);
   // Nothing unless just one GPU has that bus, device and function.
   [[nodiscard]] std::optional<Device> at_pci_location(std::uint32_t location) const;

@@ -6,14 +6,14 @@
 #include <exception>
 #include <memory>
 
-#include "core/log.h"
+#include "base/log.h"
+#include "lifecycle/start.h"
 #include "sources/rocm/hip_calls.h"
 #include "sources/rocm/operations.h"
 #include "sources/rocm/paging.h"
 #include "sources/rocm/rccl.h"
 #include "sources/rocm/rocm_source.h"
 #include "sources/rocm/roctx.h"
-#include "standalone/start.h"
 
 namespace otel_gpu::rocm {
 namespace {
@@ -37,7 +37,7 @@ bool attempt(Action action) noexcept {
 // The SDK starts when a library with GPU code is loaded, and that alone must cost little. So the
 // source waits for the runtime, which a forked child may be the first to start.
 void attach() noexcept {
-  if (!runtime_started || tool == nullptr || !standalone::ensure_started() ||
+  if (!runtime_started || tool == nullptr || !lifecycle::ensure_started() ||
       attached.exchange(true))
     return;
   attempt([] {
@@ -57,7 +57,7 @@ void on_runtime(const Callback& callback) noexcept {
 }
 
 void set_up(const Sdk& sdk) {
-  standalone::ensure_started();  // For the options.
+  lifecycle::ensure_started();  // For the options.
   std::unique_ptr<Tool> made(new Tool{.sdk = sdk});
   made->capture_context = sdk.new_context();
   watch_hip_calls(sdk, made->capture_context);

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/api.h"
-#include "core/event.h"
+#include "base/api.h"
+#include "model/event.h"
 #include "sources/rocm/abi.h"
 
 namespace otel_gpu::rocm {

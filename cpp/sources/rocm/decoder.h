@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <unordered_map>
 
-#include "core/source.h"
-#include "sources/cuda/pending_collectives.h"
+#include "capture/source.h"
+#include "sources/common/pending_collectives.h"
 #include "sources/rocm/agents.h"
 #include "sources/rocm/in_flight.h"
 #include "sources/rocm/kernels.h"

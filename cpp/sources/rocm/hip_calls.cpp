@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/log.h"
-#include "core/options.h"
+#include "base/log.h"
+#include "model/options.h"
 #include "sources/rocm/arguments.h"
 #include "sources/rocm/paging.h"
 #include "sources/rocm/rocm_source.h"

@@ -6,13 +6,13 @@
 #include <optional>
 #include <utility>
 
-#include "core/serial_map.h"
+#include "base/serial_map.h"
 #include "sources/rocm/notes.h"
 
 namespace otel_gpu::rocm {
 
 // The operations that are launched and have not ended. Unlike CUPTI, the SDK tells of each one both
-// times, so this is exact, but for an end that is lost. For the collector thread only.
+// times, so this is exact, but for an end that is lost. For the tracer thread only.
 class InFlight {
  public:
   struct Entry {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/names.h"
-#include "core/serial_map.h"
+#include "base/serial_map.h"
+#include "model/names.h"
 #include "sources/rocm/sdk.h"
 
 namespace otel_gpu::rocm {
@@ -18,7 +18,7 @@ struct Kernel {
   bool copies_or_fills = false;  // It is one of HIP's own.
 };
 
-// For the collector thread only.
+// For the tracer thread only.
 class Kernels {
  public:
   const Kernel& at(std::uint64_t id, Names& names) {

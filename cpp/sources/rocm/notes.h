@@ -4,13 +4,13 @@
 #include <string_view>
 #include <variant>
 
-#include "core/event.h"
-#include "core/parent.h"
+#include "model/event.h"
+#include "model/parent.h"
 #include "sources/nccl/communicator.h"
 #include "sources/rocm/abi.h"
 
-// What the SDK's callbacks leave for the collector. They share one ring, so that a launch is always
-// read before its end.
+// What the SDK's callbacks leave for the tracer thread. They share one ring, so that a launch is
+// always read before its end.
 namespace otel_gpu::rocm {
 
 // Joins an operation's end to its launch. A kernel's is its dispatch id.

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <utility>
 
-#include "sources/opencl/overlap.h"
+#include "sources/common/opencl_overlap.h"
 #include "sources/rocm/hip_calls.h"
 #include "sources/rocm/rccl.h"
 #include "sources/rocm/rocm_source.h"

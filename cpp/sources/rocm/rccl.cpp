@@ -5,8 +5,8 @@
 #include <functional>
 #include <string_view>
 
-#include "core/clock.h"
-#include "sources/imports.h"
+#include "base/clock.h"
+#include "base/imports.h"
 #include "sources/rocm/arguments.h"
 #include "sources/rocm/communicators.h"
 

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/ring.h"
-#include "core/source.h"
-#include "core/tracer.h"
+#include "base/ring.h"
+#include "capture/source.h"
+#include "capture/tracer.h"
 #include "sources/rocm/decoder.h"
 #include "sources/rocm/notes.h"
 #include "sources/rocm/sdk.h"

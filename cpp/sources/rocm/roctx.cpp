@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/ranges.h"
-#include "sources/imports.h"
+#include "base/imports.h"
+#include "capture/ranges.h"
 #include "sources/rocm/arguments.h"
 
 namespace otel_gpu::rocm::roctx {

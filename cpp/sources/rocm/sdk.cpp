@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "sources/imports.h"
+#include "base/imports.h"
 
 namespace otel_gpu::rocm {
 namespace {

@@ -9,11 +9,11 @@
 #include <mutex>
 #include <string>
 
-#include "core/environment.h"
-#include "core/log.h"
-#include "sources/imports.h"
+#include "base/environment.h"
+#include "base/imports.h"
+#include "base/log.h"
+#include "lifecycle/start.h"
 #include "sources/xpu/xpu_source.h"
-#include "standalone/start.h"
 
 namespace otel_gpu::xpu {
 namespace {
@@ -33,7 +33,7 @@ std::atomic<bool> forked{false};
 void attach() noexcept;
 
 // A profiler that starts before the program's first Level Zero call starts Level Zero.
-Views* views_for_guest() {
+Views* views_for_other_profiler() {
   if (views == nullptr && !forked && loaders_init(ze::kGpu) == ze::kSuccess) attach();
   return views;
 }
@@ -43,19 +43,19 @@ void share_pti(void* library) {
   const Replacements replacements{
       {"ptiViewSetCallbacks",
        with_signature<pti::SetBufferCallbacks>([](auto* request, auto* complete) {
-         Views* ours = views_for_guest();
-         return ours != nullptr ? ours->guest_set_callbacks(request, complete)
+         Views* ours = views_for_other_profiler();
+         return ours != nullptr ? ours->other_set_callbacks(request, complete)
                                 : profiling->set_buffer_callbacks(request, complete);
        })},
       {"ptiViewEnable", with_signature<pti::SwitchView>([](pti::Kind kind) {
-         return views != nullptr ? views.load()->guest_switch(kind, true) : profiling->enable(kind);
+         return views != nullptr ? views.load()->other_switch(kind, true) : profiling->enable(kind);
        })},
       {"ptiViewDisable", with_signature<pti::SwitchView>([](pti::Kind kind) {
-         return views != nullptr ? views.load()->guest_switch(kind, false)
+         return views != nullptr ? views.load()->other_switch(kind, false)
                                  : profiling->disable(kind);
        })},
       {"ptiFlushAllViews", with_signature<pti::Flush>([] {
-         return views != nullptr ? views.load()->guest_flush() : profiling->flush();
+         return views != nullptr ? views.load()->other_flush() : profiling->flush();
        })},
   };
   if (!redirect_calls(library, replacements))
@@ -72,7 +72,7 @@ void leave_child_alone() {
 void attach() noexcept {
   if (views != nullptr || forked) return;
   const std::scoped_lock lock(mutex);
-  if (attempted || !standalone::ensure_started()) return;
+  if (attempted || !lifecycle::ensure_started()) return;
   attempted = true;
   try {
     level_zero = new LevelZero(loader);

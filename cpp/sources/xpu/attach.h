@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/api.h"
+#include "base/api.h"
 
 namespace otel_gpu::xpu {
 

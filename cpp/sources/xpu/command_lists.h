@@ -6,14 +6,14 @@
 #include <utility>
 #include <vector>
 
-#include "core/losses.h"
+#include "model/losses.h"
 #include "sources/xpu/notes.h"
 #include "sources/xpu/pti_abi.h"
 
 namespace otel_gpu::xpu {
 
 // Command lists that are built once and submitted later, perhaps many times. Like a graph's, their
-// operations belong to the submission. For the collector thread only.
+// operations belong to the submission. For the tracer thread only.
 class CommandLists {
  public:
   struct Submission {

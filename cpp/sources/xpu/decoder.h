@@ -6,8 +6,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "core/serial_map.h"
-#include "core/source.h"
+#include "base/serial_map.h"
+#include "capture/source.h"
 #include "sources/xpu/buffers.h"
 #include "sources/xpu/command_lists.h"
 #include "sources/xpu/devices.h"
@@ -16,7 +16,7 @@
 
 namespace otel_gpu::xpu {
 
-// Joins PTI's records to our notes. For the collector thread only.
+// Joins PTI's records to our notes. For the tracer thread only.
 class Decoder {
  public:
   Decoder(const LevelZero& level_zero, const Pti& pti, Losses& losses)

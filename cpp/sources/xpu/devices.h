@@ -3,15 +3,15 @@
 #include <map>
 #include <string>
 
-#include "core/event.h"
-#include "core/text.h"
-#include "sources/known_devices.h"
+#include "base/text.h"
+#include "model/event.h"
+#include "sources/common/known_devices.h"
 #include "sources/xpu/counters/hardware.h"
 #include "sources/xpu/level_zero.h"
 
 namespace otel_gpu::xpu {
 
-// The card behind each Level Zero device. For the collector thread only, once it is made.
+// The card behind each Level Zero device. For the tracer thread only, once it is made.
 class Devices {
  public:
   explicit Devices(const LevelZero& level_zero) : level_zero_(level_zero) {

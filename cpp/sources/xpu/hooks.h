@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "sources/imports.h"
+#include "base/imports.h"
 #include "sources/xpu/level_zero.h"
 #include "sources/xpu/notes.h"
 #include "sources/xpu/pti.h"

@@ -11,9 +11,9 @@
 #include <string>
 #include <string_view>
 
-#include "core/api.h"
-#include "core/ranges.h"
-#include "sources/imports.h"
+#include "base/api.h"
+#include "base/imports.h"
+#include "capture/ranges.h"
 #include "sources/xpu/itt_abi.h"
 #include "sources/xpu/oneccl.h"
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <stdexcept>
 
-#include "sources/imports.h"
+#include "base/imports.h"
 
 namespace otel_gpu::xpu {
 

@@ -3,13 +3,13 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/ring.h"
-#include "core/tracer.h"
+#include "base/ring.h"
+#include "capture/tracer.h"
 #include "sources/xpu/ze_abi.h"
 
 namespace otel_gpu::xpu {
 
-// What a Level Zero call leaves for the collector.
+// What a Level Zero call leaves for the tracer thread.
 struct Note {
   enum class Kind : std::uint8_t {
     launched,   // Operation `number` went to an immediate list, and so to the device.
@@ -39,7 +39,7 @@ struct Note {
   bool captured = true;
 };
 
-// The way from the program's threads to the collector.
+// The way from the program's threads to the tracer thread.
 class Notes {
  public:
   explicit Notes(Tracer& tracer) : losses_(tracer.losses()), ring_(tracer.wakeup()) {}

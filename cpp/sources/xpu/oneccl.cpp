@@ -7,9 +7,9 @@
 #include <string>
 #include <utility>
 
-#include "core/log.h"
-#include "sources/host_collectives.h"
-#include "standalone/start.h"
+#include "base/log.h"
+#include "lifecycle/start.h"
+#include "sources/common/host_collectives.h"
 
 namespace otel_gpu::xpu::oneccl {
 namespace {
@@ -48,7 +48,7 @@ std::optional<CollectiveKind> kind_of(std::string_view task) {
 
 OneCclSource* capturing() noexcept {
   try {
-    if (OneCclSource::attached() == nullptr && standalone::ensure_started()) OneCclSource::attach();
+    if (OneCclSource::attached() == nullptr && lifecycle::ensure_started()) OneCclSource::attach();
   } catch (const std::exception& error) {
     static std::atomic<bool> warned{false};
     if (!warned.exchange(true)) warn(std::string("oneCCL is not traced: ") + error.what());

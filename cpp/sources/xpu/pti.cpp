@@ -11,8 +11,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/finally.h"
-#include "sources/imports.h"
+#include "base/finally.h"
+#include "base/imports.h"
 
 namespace otel_gpu::xpu {
 namespace {

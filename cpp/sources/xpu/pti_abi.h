@@ -1,4 +1,4 @@
-// The part of PTI that we use. tests/native/pti_layout.cpp holds it to Intel's headers. Later
+// The part of PTI that we use. tests/abi/pti_layout.cpp holds it to Intel's headers. Later
 // releases only append to a record, so these are prefixes and PTI is asked for the sizes.
 
 #pragma once

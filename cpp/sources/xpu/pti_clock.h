@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "sources/xpu/pti.h"
 
 namespace otel_gpu::xpu {
 
-// Turns PTI's times into ours. They are on the wall clock, or on a guest's, as it stood when the
-// record was written, so for a while after a step there are two offsets to choose from.
+// Turns PTI's times into ours. They are on the wall clock, or on another profiler's, as it stood
+// when the record was written, so for a while after a step there are two offsets to choose from.
 class PtiClock {
  public:
   explicit PtiClock(const Pti& pti) : pti_(pti), offset_(measure()), before_step_(offset_) {}

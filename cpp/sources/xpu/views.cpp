@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "core/event.h"
+#include "model/event.h"
 
 namespace otel_gpu::xpu {
 namespace {
@@ -45,7 +45,7 @@ bool Views::set_level(Level level) {
 }
 
 pti::Result Views::apply() {
-  const Kinds wanted = ours_ | guests_ | (guests_ != 0 ? kWatching : 0);
+  const Kinds wanted = ours_ | others_kinds_ | (others_kinds_ != 0 ? kWatching : 0);
   // On before off, so that PTI does not stop in between.
   while (const Kinds missing = wanted & ~on_) {
     const auto kind = static_cast<Kind>(std::countr_zero(missing));
@@ -70,7 +70,7 @@ void Views::collect() {
   pass_through_pti();  // PTI looks for finished work only when someone waits.
   const Buffers::Stretches stretches = buffers_.take_new();
   pass_through_pti();  // It records the wait under the lock for all records, so those are whole.
-  if (guests_ != 0) share_with_guest(stretches);
+  if (others_kinds_ != 0) share_with_other_profiler(stretches);
   if (ours_ != 0) unread_.insert(unread_.end(), stretches.begin(), stretches.end());
 }
 
@@ -83,7 +83,7 @@ void Views::pass_through_pti() const {
 
 bool Views::inside_own_call() noexcept { return own_call; }
 
-void Views::share_with_guest(const Buffers::Stretches& stretches) {
+void Views::share_with_other_profiler(const Buffers::Stretches& stretches) {
   std::vector<std::uint32_t> own_waits;
   const auto is_own = [&](std::uint32_t call) { return std::ranges::count(own_waits, call) != 0; };
   buffers_.walk(stretches, [&](const Record& record) {
@@ -95,35 +95,35 @@ void Views::share_with_guest(const Buffers::Stretches& stretches) {
     if (kind == Kind::driver_call && is_own(record.as<pti::CallRecord>().correlation)) return;
     if (kind == Kind::correlation && is_own(record.as<pti::CorrelationRecord>().correlation))
       return;
-    if ((guests_ & bit(kind)) != 0) guest_.add(record);
+    if ((others_kinds_ & bit(kind)) != 0) other_profiler_.add(record);
   });
 }
 
-pti::Result Views::guest_set_callbacks(pti::RequestBuffer* request, pti::CompleteBuffer* complete) {
+pti::Result Views::other_set_callbacks(pti::RequestBuffer* request, pti::CompleteBuffer* complete) {
   if (request == nullptr || complete == nullptr) return pti::kBadArgument;
   const std::scoped_lock lock(harvest_mutex_);
   collect();
-  guest_.set_callbacks(request, complete);
+  other_profiler_.set_callbacks(request, complete);
   return pti::kSuccess;
 }
 
-pti::Result Views::guest_switch(Kind kind, bool on) {
+pti::Result Views::other_switch(Kind kind, bool on) {
   if (kind == Kind::none || index_of(kind) >= std::numeric_limits<Kinds>::digits)
     return pti::kBadArgument;
   const std::scoped_lock harvest_lock(harvest_mutex_);
-  if (on && !guest_.has_callbacks()) return pti::kNoCallbacks;
+  if (on && !other_profiler_.has_callbacks()) return pti::kNoCallbacks;
   collect();  // What came before goes by the old choice.
   const std::scoped_lock switch_lock(switch_mutex_);
-  guests_ = on ? guests_ | bit(kind) : guests_ & ~bit(kind);
+  others_kinds_ = on ? others_kinds_ | bit(kind) : others_kinds_ & ~bit(kind);
   const pti::Result result = apply();
-  if (result != pti::kSuccess) guests_ &= ~bit(kind);
+  if (result != pti::kSuccess) others_kinds_ &= ~bit(kind);
   return result;
 }
 
-pti::Result Views::guest_flush() {
+pti::Result Views::other_flush() {
   const std::scoped_lock lock(harvest_mutex_);
   collect();
-  guest_.flush();
+  other_profiler_.flush();
   return pti::kSuccess;
 }
 

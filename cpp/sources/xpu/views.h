@@ -5,13 +5,14 @@
 #include <mutex>
 
 #include "sources/xpu/buffers.h"
-#include "sources/xpu/guest.h"
 #include "sources/xpu/level_zero.h"
+#include "sources/xpu/other_profiler.h"
 #include "sources/xpu/pti.h"
 
 namespace otel_gpu::xpu {
 
-// Owns PTI's views, and shares their records between us and a guest. There is one in a process.
+// Owns PTI's views, and shares their records between us and another profiler. There is one in a
+// process.
 class Views {
  public:
   // While only watching, PTI still follows every call but writes no records. Switched off it misses
@@ -32,9 +33,9 @@ class Views {
   static bool inside_own_call() noexcept;
 
   // In place of PTI's own functions.
-  pti::Result guest_set_callbacks(pti::RequestBuffer* request, pti::CompleteBuffer* complete);
-  pti::Result guest_switch(pti::Kind kind, bool on);
-  pti::Result guest_flush();
+  pti::Result other_set_callbacks(pti::RequestBuffer* request, pti::CompleteBuffer* complete);
+  pti::Result other_switch(pti::Kind kind, bool on);
+  pti::Result other_flush();
 
  private:
   using Kinds = std::uint32_t;  // A bit for each.
@@ -42,7 +43,7 @@ class Views {
   pti::Result apply();
   void collect();
   void pass_through_pti() const;
-  void share_with_guest(const Buffers::Stretches& stretches);
+  void share_with_other_profiler(const Buffers::Stretches& stretches);
 
   const LevelZero& level_zero_;
   const Pti& pti_;
@@ -51,11 +52,11 @@ class Views {
 
   std::mutex harvest_mutex_;  // Taken first.
   Buffers::Stretches unread_;
-  Guest guest_;
+  OtherProfiler other_profiler_;
 
   std::mutex switch_mutex_;
   std::atomic<Kinds> ours_{0};
-  std::atomic<Kinds> guests_{0};
+  std::atomic<Kinds> others_kinds_{0};
   std::atomic<Kinds> on_{0};
 };
 

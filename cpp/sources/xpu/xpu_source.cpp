@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "core/log.h"
-#include "core/options.h"
+#include "base/log.h"
+#include "model/options.h"
 #include "sources/xpu/counters/kernel_addresses.h"
 #include "sources/xpu/hooks.h"
 

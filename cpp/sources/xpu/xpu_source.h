@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <mutex>
 
-#include "core/source.h"
-#include "core/tracer.h"
+#include "capture/source.h"
+#include "capture/tracer.h"
 #include "sources/xpu/decoder.h"
 #include "sources/xpu/notes.h"
 #include "sources/xpu/views.h"

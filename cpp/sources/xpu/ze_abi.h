@@ -1,4 +1,4 @@
-// The part of Level Zero that we use. tests/native/level_zero_layout.cpp holds it to Intel's
+// The part of Level Zero that we use. tests/abi/level_zero_layout.cpp holds it to Intel's
 // headers.
 
 #pragma once

@@ -1,6 +1,6 @@
 """Copies between the host and a device that cost more than their bytes."""
 
-from otel_gpu.report import units
+from otel_gpu import units
 from otel_gpu.report.findings import kinds
 from otel_gpu.report.findings.kinds import Sign
 from otel_gpu.report.findings.loop import Loop

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from otel_gpu.report import units
+from otel_gpu import units
 from otel_gpu.report.findings import kinds
 from otel_gpu.report.findings.kinds import Sign
 from otel_gpu.report.findings.loop import Loop

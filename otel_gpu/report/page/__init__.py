@@ -5,8 +5,7 @@ from importlib.resources import files
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from otel_gpu import __version__
-from otel_gpu.report import units
+from otel_gpu import __version__, units
 from otel_gpu.report.contents import Report
 from otel_gpu.report.page import figures, timeline
 from otel_gpu.report.points import ratio

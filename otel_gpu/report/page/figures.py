@@ -4,7 +4,8 @@ import math
 from collections import Counter, defaultdict
 from typing import Any
 
-from otel_gpu.report import lanes, units
+from otel_gpu import units
+from otel_gpu.report import lanes
 from otel_gpu.report.contents import Report
 from otel_gpu.report.page.plotting import (
     BLUE,

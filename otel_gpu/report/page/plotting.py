@@ -4,7 +4,7 @@ import html
 import math
 from typing import Any
 
-from otel_gpu.report import units
+from otel_gpu import units
 
 Figure = dict[str, Any]
 

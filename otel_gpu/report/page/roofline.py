@@ -4,14 +4,7 @@ import math
 from typing import Any
 
 from otel_gpu.report.contents import Report
-from otel_gpu.report.page.plotting import (
-    BLUE,
-    ORANGE,
-    PURPLE,
-    Figure,
-    label,
-    make_figure,
-)
+from otel_gpu.report.page.plotting import BLUE, ORANGE, PURPLE, Figure, label, make_figure
 from otel_gpu.report.tables.verdicts import SATURATED
 
 _VERDICTS = {"memory-bound": ORANGE, "compute-bound": BLUE, "latency-bound": PURPLE}

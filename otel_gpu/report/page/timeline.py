@@ -11,7 +11,7 @@ from otel_gpu.report.recording import Recording
 from otel_gpu.report.spans import Rows, find, groups
 from otel_gpu.report.tables.application import ON_DEVICE
 from otel_gpu.report.totals import group
-from otel_gpu.report.units import printable
+from otel_gpu.units import printable
 
 _MOST_SPANS = 2_000_000
 # Further tracks and depths are drawn over the last.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from otel_gpu.report import units
+from otel_gpu import units
 from otel_gpu.report.points import ratio
 from otel_gpu.report.recording import Recording
 from otel_gpu.report.span_tree import NO_SPAN

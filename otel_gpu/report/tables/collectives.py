@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from otel_gpu.report import units
+from otel_gpu import units
 from otel_gpu.report.points import Amount, ratio
 from otel_gpu.report.recording import Recording
 from otel_gpu.report.table import Column, Record, Table

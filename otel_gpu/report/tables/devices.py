@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from otel_gpu.report import units
+from otel_gpu import units
 from otel_gpu.report.points import ratio
 from otel_gpu.report.recording import Device, Recording
 from otel_gpu.report.table import Column, Record, Table

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from otel_gpu.report import units
+from otel_gpu import units
 from otel_gpu.report.points import Amount, ratio
 from otel_gpu.report.recording import Recording
 from otel_gpu.report.spans import Spans

@@ -1,6 +1,6 @@
 """Copies, allocations, and the faults and migrations of unified memory."""
 
-from otel_gpu.report import units
+from otel_gpu import units
 from otel_gpu.report.points import ratio
 from otel_gpu.report.recording import Recording
 from otel_gpu.report.table import Column, Record, Table

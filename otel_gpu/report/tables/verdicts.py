@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from otel_gpu.report import units
+from otel_gpu import units
 from otel_gpu.report.points import ratio
 from otel_gpu.report.recording import Recording
 from otel_gpu.report.table import Column, Record, Table

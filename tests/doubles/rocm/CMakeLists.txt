@@ -18,7 +18,7 @@ target_link_libraries(fake_amd_opencl PRIVATE rocprofiler-sdk)
 
 find_path(ROCPROFILER_INCLUDE rocprofiler-sdk/rocprofiler.h HINTS ENV ROCM_PATH /opt/rocm
           PATH_SUFFIXES include)
-add_library(rocm_layout OBJECT ../../native/rocm_layout.cpp)
+add_library(rocm_layout OBJECT ../../abi/rocm_layout.cpp)
 target_include_directories(rocm_layout PRIVATE ${PROJECT_SOURCE_DIR}/cpp)
 if(ROCPROFILER_INCLUDE)
   target_include_directories(rocm_layout SYSTEM PRIVATE ${ROCPROFILER_INCLUDE})

@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "fake_sdk.h"
+#include "sources/common/opencl_overlap.h"
 #include "sources/opencl/dispatch.h"
-#include "sources/opencl/overlap.h"
 
 using namespace otel_gpu::opencl;
 

@@ -6,13 +6,13 @@ set_target_properties(ze_fake PROPERTIES CXX_VISIBILITY_PRESET default
 
 # Each checks what it finds on the compiler's own path, or in -DINTEL_INCLUDE="FOLDER;FOLDER".
 add_library(intel_layouts OBJECT
-  ../../native/itt_layout.cpp ../../native/level_zero_layout.cpp ../../native/pti_layout.cpp
+  ../../abi/itt_layout.cpp ../../abi/level_zero_layout.cpp ../../abi/pti_layout.cpp
   oneccl_program.cpp)
 target_include_directories(intel_layouts PRIVATE "${PROJECT_SOURCE_DIR}/cpp")
 target_include_directories(intel_layouts SYSTEM PRIVATE ${INTEL_INCLUDE})
 
 # benchmarks/xpu.py builds this. The tracer's library hides the decoder, so it has its own copy.
-set(decoder core/kernel_category core/kernel_name core/names core/text sources/imports sources/xpu/buffers
+set(decoder model/kernel_category model/kernel_name model/names base/text base/imports sources/xpu/buffers
   sources/xpu/command_lists sources/xpu/decoder sources/xpu/level_zero sources/xpu/pti)
 list(TRANSFORM decoder REPLACE ".+" "${PROJECT_SOURCE_DIR}/cpp/\\0.cpp")
 add_executable(xpu_decoder EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/benchmarks/xpu_decoder.cpp" ${decoder})

@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "sources/xpu/ze_abi.h"
 
 namespace fake {

@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "core/counters/hardware.h"
-#include "sources/imports.h"
+#include "base/imports.h"
+#include "counters/hardware.h"
 
 namespace otel_gpu::cuda {
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "core/finally.h"
+#include "base/finally.h"
 
 namespace otel_gpu::cuda {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/api.h"
-#include "core/event.h"
+#include "base/api.h"
+#include "model/event.h"
 
 namespace otel_gpu::cuda {
 

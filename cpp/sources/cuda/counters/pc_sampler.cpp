@@ -13,9 +13,9 @@
 #include <thread>
 #include <utility>
 
-#include "core/counters/driver_guard.h"
-#include "core/options.h"
-#include "core/tracer.h"
+#include "capture/tracer.h"
+#include "counters/driver_guard.h"
+#include "model/options.h"
 #include "sources/cuda/counters/claim.h"
 #include "sources/cuda/counters/pc_session.h"
 
@@ -25,7 +25,7 @@ namespace {
 using namespace counters;
 
 constexpr auto kReadPeriod = std::chrono::milliseconds(100);
-constexpr auto kReadPatience = std::chrono::seconds(2);
+constexpr auto kReadTimeout = std::chrono::seconds(2);
 constexpr std::size_t kMaxUnread = 1 << 16;
 
 // Both need the same hardware, and they cannot take turns, as PC sampling never lets go of it.
@@ -112,8 +112,7 @@ class Sessions {
   }
 
   void close(CUcontext context) {
-    const std::unique_lock wait_for_read(reading_,
-                                         std::chrono::system_clock::now() + kReadPatience);
+    const std::unique_lock wait_for_read(reading_, std::chrono::system_clock::now() + kReadTimeout);
     const std::scoped_lock lock(mutex_);
     open_.erase(context);
   }

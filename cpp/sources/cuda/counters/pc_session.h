@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/counters/hardware.h"
+#include "counters/hardware.h"
 #include "sources/cuda/counters/cubins.h"
 
 namespace otel_gpu::cuda {

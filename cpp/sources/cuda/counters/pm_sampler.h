@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/counters/hardware.h"
+#include "counters/hardware.h"
 #include "sources/cuda/libraries.h"
 
 namespace otel_gpu::cuda {

@@ -2,7 +2,7 @@
 
 #include "sources/rocm/abi.h"
 
-// The device counting service of rocprofiler-sdk 1.x. tests/native/rocm_layout.cpp holds
+// The device counting service of rocprofiler-sdk 1.x. tests/abi/rocm_layout.cpp holds
 // this to its headers.
 namespace otel_gpu::rocm {
 

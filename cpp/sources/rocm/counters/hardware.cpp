@@ -2,9 +2,9 @@
 
 #include <exception>
 
-#include "core/counters/hardware.h"
-#include "core/options.h"
-#include "sources/imports.h"
+#include "base/imports.h"
+#include "counters/hardware.h"
+#include "model/options.h"
 #include "sources/rocm/agents.h"
 #include "sources/rocm/counters/sampler.h"
 

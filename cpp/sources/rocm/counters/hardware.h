@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/api.h"
-#include "core/event.h"
+#include "base/api.h"
+#include "model/event.h"
 #include "sources/rocm/sdk.h"
 
 namespace otel_gpu::rocm {

@@ -5,7 +5,7 @@
 #include <map>
 #include <span>
 
-#include "core/counters/formulas.h"
+#include "counters/formulas.h"
 
 namespace otel_gpu::rocm {
 namespace {

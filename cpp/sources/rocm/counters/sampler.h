@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/counters/hardware.h"
+#include "counters/hardware.h"
 #include "sources/rocm/counters/service.h"
 
 namespace otel_gpu::rocm {

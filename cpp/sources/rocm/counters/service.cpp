@@ -1,7 +1,7 @@
 #include "sources/rocm/counters/service.h"
 
-#include "core/counters/hardware.h"
-#include "sources/imports.h"
+#include "base/imports.h"
+#include "counters/hardware.h"
 
 namespace otel_gpu::rocm {
 

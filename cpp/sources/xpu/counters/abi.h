@@ -1,4 +1,4 @@
-// The metrics of Level Zero's tools interface. tests/native/level_zero_layout.cpp holds
+// The metrics of Level Zero's tools interface. tests/abi/level_zero_layout.cpp holds
 // this to Intel's headers.
 
 #pragma once

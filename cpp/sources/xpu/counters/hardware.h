@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/api.h"
-#include "core/event.h"
+#include "base/api.h"
+#include "model/event.h"
 #include "sources/xpu/level_zero.h"
 
 namespace otel_gpu::xpu {

@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include "core/kernel_name.h"
-#include "core/options.h"
+#include "model/kernel_name.h"
+#include "model/options.h"
 #include "sources/xpu/counters/abi.h"
 #include "sources/xpu/hooks.h"
 

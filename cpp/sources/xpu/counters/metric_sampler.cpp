@@ -3,7 +3,7 @@
 #include <set>
 #include <utility>
 
-#include "core/counters/formulas.h"
+#include "counters/formulas.h"
 #include "sources/xpu/counters/samplers.h"
 
 namespace otel_gpu::xpu {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/counters/hardware.h"
+#include "counters/hardware.h"
 #include "sources/xpu/counters/streamer.h"
 
 namespace otel_gpu::xpu {

@@ -6,8 +6,8 @@
 #include <span>
 #include <utility>
 
-#include "core/counters/hardware.h"
-#include "sources/imports.h"
+#include "base/imports.h"
+#include "counters/hardware.h"
 
 namespace otel_gpu::xpu {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
+#include "base/clock.h"
 #include "sources/xpu/counters/abi.h"
 #include "sources/xpu/level_zero.h"
 

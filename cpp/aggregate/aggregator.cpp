@@ -1,0 +1,148 @@
+#include "aggregate/aggregator.h"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+#include "base/finally.h"
+
+namespace otel_gpu {
+namespace {
+
+constexpr std::size_t kBatchSize = 128;
+// Device times are estimates of host time, so allow them this much error.
+constexpr Nanos kClockSlack = 250 * kMillisecond;
+constexpr Nanos kFaultDelay = 2 * kSecond;  // How late a driver may report a fault.
+constexpr Nanos kAbsurdlyFar = 60 * kSecond;
+
+}  // namespace
+
+Aggregator::Aggregator(Limits limits, bool keep_kernel_durations, std::shared_ptr<WorkSink> sink,
+                       Losses& losses)
+    : sink_(std::move(sink)), losses_(losses), budget_(limits), metrics_(keep_kernel_durations) {
+  if (keep_kernel_durations) patterns_.emplace();
+}
+
+void Aggregator::add(const Event& event, const Launch& launch) {
+  batch_.emplace_back(event, launch);
+  if (batch_.size() == kBatchSize) count_batch();
+}
+
+void Aggregator::count_batch() {
+  const Nanos latest = now() + kAbsurdlyFar;
+  const Finally count_none_twice([&] { batch_.clear(); });
+  const std::scoped_lock lock(mutex_);
+  for (auto& [event, launch] : batch_) {
+    const Nanos earliest = (launch.time != 0 ? launch.time : start_) - kAbsurdlyFar;
+    if (event.start < earliest || event.end < event.start || event.end > latest) {
+      losses_.add(Loss::invalid_time, event.count);
+    } else if (event.is_paging()) {
+      metrics_.add(event, nullptr, 0);
+      bursts_.add_fault(event);
+    } else {
+      if (event.type() == OperationType::collective || event.type() == OperationType::module_load)
+        event.device = only_device_if_none(event.device);
+      const Range* range = ranges_.around(launch);
+      if (patterns_) patterns_->add(event, launch.time);
+      if (event.on_device()) bursts_.add_work(event, launch.parent);
+      const WorkReport* work = open_work_.add(event, launch, range);
+      counters_.add(event, work);
+      metrics_.add(event, work, range != nullptr ? range->inside.name : launch.parent.name);
+    }
+  }
+}
+
+const Device* Aggregator::only_device_if_none(const Device* device) const {
+  if (!device->is_host()) return device;
+  const std::vector<const Device*> devices = metrics_.devices();
+  return devices.size() == 1 ? devices.front() : device;
+}
+
+void Aggregator::collective_pending(const Device* device, Nanos since) {
+  const std::scoped_lock lock(mutex_);
+  Nanos& oldest = pending_.try_emplace(only_device_if_none(device), since).first->second;
+  oldest = std::min(oldest, since);
+}
+
+void Aggregator::set_status(std::string_view feature, std::string_view status) {
+  const std::scoped_lock lock(mutex_);
+  statuses_[feature] = status;
+}
+
+void Aggregator::end_ranges(Nanos time) {
+  count_batch();
+  ranges_.end_all(time);
+}
+
+void Aggregator::end_round(Nanos reported_until, bool close_all) {
+  count_batch();
+  // Nothing starts before it is launched, so busy time up to here is final.
+  const Nanos horizon = reported_until - kClockSlack;
+  {
+    const std::scoped_lock lock(mutex_);
+    metrics_.forget_before(horizon);
+    metrics_.look_up_span_names();
+    if (patterns_) patterns_->forget_before(horizon);
+    metrics_.set_pending_collectives(std::exchange(pending_, {}));
+    metrics_.set_memory_in_use(allocations_.in_use());
+  }
+  bursts_.settle(close_all ? std::numeric_limits<Nanos>::max() : reported_until,
+                 [&](const Event& burst, const Parent& parent) {
+                   const Launch launch{.parent = parent};
+                   open_work_.add(burst, launch, ranges_.around(launch));
+                 });
+  bursts_.forget_before(reported_until - kFaultDelay);
+  for (const RangeReport& range : ranges_.take_ended()) {
+    // A step's gpu.work waits for its split.
+    if (range.kind != ranges::Kind::step) open_work_.span_ended(range.span, range.end);
+    sink_->write(range);
+  }
+  ranges_.forget_before(reported_until - kFaultDelay);
+  steps_.settle(reported_until, horizon, close_all,
+                std::bind_front(&OpenWork::finish_step, &open_work_));
+  auto closed =
+      close_all ? open_work_.close_all() : open_work_.close_finished(reported_until, horizon);
+  for (const WorkReport& work : counters_.measure(std::move(closed), reported_until, close_all)) {
+    sink_->write(work);
+  }
+}
+
+void Aggregator::release_kernel_names() {
+  const std::scoped_lock lock(mutex_);
+  metrics_.copy_kernel_names();
+}
+
+std::vector<const Device*> Aggregator::devices() {
+  const std::scoped_lock lock(mutex_);
+  return metrics_.devices();
+}
+
+void Aggregator::set_capturing(bool capturing) {
+  const std::scoped_lock lock(mutex_);
+  const Nanos time = now();
+  if (capturing_since_ != 0) capture_time_ += time - capturing_since_;
+  if (patterns_ && capturing && capturing_since_ == 0) patterns_->resumed(time);
+  capturing_since_ = capturing ? time : 0;
+  counters_.set_capturing(capturing);
+}
+
+MetricsSnapshot Aggregator::snapshot(const MetricsReader& reader) {
+  const std::scoped_lock lock(mutex_);
+  MetricsSnapshot snapshot{
+      .capture_time = capture_time_, .devices = metrics_.totals(reader), .statuses = statuses_};
+  snapshot.counters = counters_.snapshot();
+  snapshot.statuses.merge(snapshot.counters.statuses);
+  if (capturing_since_ != 0) snapshot.capture_time += now() - capturing_since_;
+  for (std::size_t reason = 0; reason < snapshot.losses.size(); ++reason) {
+    snapshot.losses[reason] = losses_.count(static_cast<Loss>(reason));
+  }
+  return snapshot;
+}
+
+Distributions Aggregator::take_distributions() {
+  const std::scoped_lock lock(mutex_);
+  return {.kernels = metrics_.take_kernel_durations(),
+          .patterns = patterns_ ? patterns_->read() : std::vector<Pattern>()};
+}
+
+}  // namespace otel_gpu

@@ -1,0 +1,205 @@
+#include "capture/tracer.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <exception>
+#include <thread>
+#include <utility>
+
+#include "base/log.h"
+#include "lifecycle/termination.h"
+
+namespace otel_gpu {
+namespace {
+
+constexpr Nanos kPollPeriod = 200 * kMillisecond;
+constexpr Nanos kFlushPollPeriod = 2 * kMillisecond;
+constexpr std::size_t kMaxWaitingLinks = 16'384;
+
+std::atomic<bool> exiting{false};
+
+}  // namespace
+
+Tracer& Tracer::instance() {
+  static Tracer* tracer = [] {
+    pthread_atfork(nullptr, nullptr, [] { tracer = new Tracer; });
+    return new Tracer;
+  }();
+  return *tracer;
+}
+
+void Tracer::start(std::shared_ptr<Aggregator> aggregator) {
+  const std::scoped_lock lock(mutex_);
+  losses_.reset();
+  aggregator_ = std::move(aggregator);
+  for (const auto& flush : std::exchange(flushes_, {})) flush->done = true;
+  termination::allow_deferring();
+  paused_ = false;
+  started_ = true;
+  apply_capturing();
+}
+
+void Tracer::set_paused(bool paused) {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(paused_, paused) != paused) apply_capturing();
+}
+
+std::shared_ptr<Flush> Tracer::flush(Nanos timeout) {
+  const std::scoped_lock lock(mutex_);
+  return request(timeout, false);
+}
+
+std::shared_ptr<Flush> Tracer::stop(Nanos timeout) {
+  const std::scoped_lock lock(mutex_);
+  started_ = false;
+  apply_capturing();
+  return request(timeout, true);
+}
+
+std::shared_ptr<Flush> Tracer::request(Nanos timeout, bool last) {
+  auto flush = std::make_shared<Flush>();
+  flush->time = now();
+  flush->deadline = flush->time + timeout;
+  flush->last = last;
+  if (sources_.empty() || !aggregator_) {
+    flush->done = flush->caught_up = true;
+  } else {
+    flushes_.push_back(flush);
+    wakeup_.signal();
+  }
+  return flush;
+}
+
+void Tracer::attach(Source& source) {
+  const std::scoped_lock lock(mutex_);
+  if (sources_.empty()) start_thread();
+  sources_.push_back(&source);
+  has_sources_ = true;
+  apply_capturing();
+  // Registered after the vendor's own exit handlers, so it runs before them: from then on the
+  // tracer thread must stay out of the driver.
+  static_cast<void>(std::atexit([] {
+    if (const auto action = instance().before_exit_.load()) action();
+    exiting = true;
+    const std::unique_lock wait_for_round(
+        instance().round_mutex_, std::chrono::system_clock::now() + std::chrono::seconds(1));
+  }));
+}
+
+void Tracer::span_linked(SpanId span, std::vector<Link> links) {
+  const std::scoped_lock lock(mutex_);
+  // With no tracer thread to take them, only those of the span that starts the GPU can matter.
+  if (links_.size() == kMaxWaitingLinks) links_.clear();
+  links_.emplace_back(span, std::move(links));
+}
+
+bool Tracer::note_range(const ranges::Note& note) noexcept {
+  if (!has_sources() || !started()) return false;
+  // A lost start only costs a span, but a lost end would make one wrong.
+  if (range_notes_->push(note, note.start != 0 ? kRangeNotes / 4 : 0)) return true;
+  if (note.end != 0) losses_.add(Loss::buffer_full);
+  return false;
+}
+
+void Tracer::add(const Event& event, const Launch& launch) {
+  // A range is noted before the launches inside it, but perhaps since this round began.
+  const RangeId range = launch.parent.range;
+  if (range != 0 && range != std::exchange(last_range_, range)) read_ranges();
+  round_aggregator_->add(event, launch);
+}
+
+void Tracer::read_ranges() {
+  range_notes_->drain([&](const ranges::Note& note) { round_aggregator_->add(note); });
+}
+
+void Tracer::span_ended(SpanId span) noexcept {
+  // If the ring is full, the span's work closes at its maximum age instead.
+  if (has_sources()) static_cast<void>(span_ends_->push({.span = span, .time = now()}));
+}
+
+void Tracer::apply_capturing() {
+  const bool capturing = started_ && !paused_ && !sources_.empty();
+  capturing_ = capturing;
+  for (Source* source : sources_) source->set_capturing(capturing);
+  if (aggregator_) aggregator_->set_capturing(capturing);
+}
+
+void Tracer::start_thread() {
+  termination::defer_sigterm();
+  span_ends_ = std::make_unique<SpanEnds>(wakeup_);
+  range_notes_ = std::make_unique<RangeNotes>(wakeup_);
+  std::thread([this] {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, nullptr);  // The program's signals are not ours to take.
+    pthread_setname_np(pthread_self(), "otel-gpu");
+    collect();
+  }).detach();
+}
+
+void Tracer::collect() {
+  bool warned = false;
+  for (;;) {
+    Nanos pause = kPollPeriod;
+    try {
+      const std::scoped_lock lock(round_mutex_);
+      if (!exiting) pause = run_round();
+    } catch (const std::exception& error) {
+      if (!std::exchange(warned, true)) warn(std::string("GPU data was lost: ") + error.what());
+    }
+    wakeup_.wait(pause);
+  }
+}
+
+// Returns how long to wait for the next round.
+Nanos Tracer::run_round() {
+  std::unique_lock lock(mutex_);
+  round_aggregator_ = aggregator_;
+  const std::vector<Source*> sources = sources_;
+  std::vector<std::shared_ptr<Flush>> due = flushes_;
+  lock.unlock();
+  if (!round_aggregator_) return kPollPeriod;
+
+  const Nanos time = now();
+  round_aggregator_->begin_round(time);
+  span_ends_->drain([&](const SpanEnd& end) { round_aggregator_->span_ended(end.span, end.time); });
+  lock.lock();
+  for (auto& [span, links] : std::exchange(links_, {}))
+    round_aggregator_->span_linked(span, std::move(links));
+  lock.unlock();
+  read_ranges();
+  Nanos reported_until = time;
+  for (Source* source : sources) reported_until = std::min(reported_until, source->poll(*this));
+
+  std::erase_if(due, [&](const auto& flush) {
+    return reported_until < flush->time && time < flush->deadline;
+  });
+  const bool last = std::ranges::any_of(due, [](const auto& flush) { return flush->last; });
+  if (last) {
+    for (Source* source : sources) source->abandon(*this);
+    round_aggregator_->end_ranges(time);
+  }
+  // Work that is still open refers to its kernels' names.
+  const bool forgetting_names = names_.nearly_full();
+  round_aggregator_->end_round(reported_until, forgetting_names || !due.empty());
+  if (forgetting_names || last) round_aggregator_->release_kernel_names();
+  if (forgetting_names) names_.forget_kernels();
+
+  lock.lock();
+  if (last && aggregator_ == round_aggregator_) {
+    aggregator_.reset();
+    due = flushes_;  // No later round will serve them.
+  }
+  for (const auto& flush : due) {
+    flush->caught_up = reported_until >= flush->time;
+    flush->done = true;
+    std::erase(flushes_, flush);
+  }
+  return flushes_.empty() ? kPollPeriod : kFlushPollPeriod;
+}
+
+}  // namespace otel_gpu

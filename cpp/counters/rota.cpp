@@ -1,0 +1,260 @@
+#include "counters/rota.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <set>
+#include <sstream>
+#include <thread>
+
+#include "base/finally.h"
+#include "base/log.h"
+#include "counters/driver_guard.h"
+#include "model/options.h"
+
+namespace otel_gpu::counters {
+namespace {
+
+constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
+constexpr Nanos kTurn = 4 * kSecond;
+constexpr int kBurstsPerTurn = 3;
+constexpr Nanos kBurst = 30 * kMillisecond;
+constexpr Nanos kStallWindow = 200 * kMillisecond;
+constexpr Nanos kRetry = 5 * kSecond;
+constexpr Nanos kIdleCheck = 50 * kMillisecond;
+// Capture may be switched for every request, which is too often to take and leave the hardware.
+constexpr Nanos kLinger = 250 * kMillisecond;
+constexpr Nanos kReadTimeout = 500 * kMillisecond;
+constexpr std::size_t kMaxUnharvested = 1 << 17;
+
+// Every device, and every new attempt, would say the same.
+void warn_once(std::string_view setting, const std::string& problem) {
+  static auto* said = new std::pair<std::mutex, std::set<std::string>>;
+  const std::string line = std::string(setting) + ": " + problem;
+  const std::scoped_lock lock(said->first);
+  if (said->second.insert(line).second) warn(line);
+}
+
+std::vector<std::string> counter_names() {
+  std::vector<std::string> names;
+  std::istringstream list{std::string(options().text("OTEL_GPU_COUNTERS"))};
+  for (std::string name; std::getline(list, name, ',');) names.push_back(name);
+  return names;
+}
+
+bool stalls_asked_for() { return options().text("OTEL_GPU_STALLS") == "true"; }
+
+bool may_read_stalls() { return stalls_asked_for() && !DriverGuard::exiting(); }
+
+Hardware& hardware_of(const Device& device) {
+  if (!device.hardware)
+    throw Refusal(Status::unavailable, "it needs a device that runs CUDA, ROCm or Level Zero");
+  return *device.hardware;
+}
+
+}  // namespace
+
+bool Rota::asked_for() { return !counter_names().empty() || stalls_asked_for(); }
+
+Rota& Rota::of(const Device* device) {
+  static std::map<const Device*, Rota*>* rotas = [] {
+    pthread_atfork(nullptr, nullptr, [] { rotas = new std::map<const Device*, Rota*>; });
+    return new std::map<const Device*, Rota*>;
+  }();
+  Rota*& rota = (*rotas)[device];
+  if (rota == nullptr) {
+    rota = new Rota(device);
+    DriverGuard::precede_vendors_exit();
+    std::thread(&Rota::run, rota).detach();  // It blocks every signal, as the tracer thread does.
+  }
+  return *rota;
+}
+
+void Rota::set_capturing(bool capturing) {
+  const std::scoped_lock lock(mutex_);
+  if (capturing == (captured_until_ == kNever)) return;
+  if (capturing) captured_from_ = now();
+  captured_until_ = capturing ? kNever : now();
+}
+
+bool Rota::wanted() {
+  const std::scoped_lock lock(mutex_);
+  return !DriverGuard::exiting() && now() - kLinger < captured_until_;
+}
+
+void Rota::catch_up() {
+  const Nanos time = now();
+  hurried_ = true;
+  wait_for(kReadTimeout, [&] {
+    const Nanos read_until = read_until_;
+    const bool stalls_read = stalls_read_until_ >= time || !may_read_stalls();
+    if (!in_window_ && stalls_read && (read_until == 0 || read_until >= time)) return true;
+    wakeup_.signal();
+    return false;
+  });
+  hurried_ = false;
+}
+
+Rota::Harvest Rota::harvest() {
+  // In this order: samples that come in between only make the time too cautious.
+  const Nanos time = now();
+  const Nanos read_until = read_until_;
+  const std::scoped_lock lock(mutex_);
+  Harvest harvest = std::exchange(harvest_, {});
+  harvest.read_until = read_until == 0 ? time : std::max(read_until, time - kReadTimeout);
+  harvest.captured_from = captured_from_;
+  harvest.captured_until = captured_until_;
+  harvest.counters_status = counters_.status;
+  harvest.stalls_status = stalls_.status;
+  return harvest;
+}
+
+void Rota::run() {
+  pthread_setname_np(pthread_self(), "otel-gpu-sample");
+  for (bool prepared = false;; wakeup_.wait(kIdleCheck)) {
+    const DriverGuard guard;
+    const bool owes_stalls = hurried_ && may_read_stalls();
+    if (!wanted() && !owes_stalls) continue;
+    if (!std::exchange(prepared, true)) prepare();
+    if (counters_.sampler == nullptr && stalls_.sampler == nullptr) break;
+    if (owes_stalls) read_running_stalls();
+    while (wanted() && (counters_.ready() || stalls_.ready())) take_turn();
+    counters_.release();
+  }
+  stalls_read_until_ = kNever;
+}
+
+template <class Action>
+void Rota::attempt(Feature& feature, Action action) {
+  try {
+    action();
+  } catch (const std::exception& error) {
+    const auto* refusal = dynamic_cast<const Refusal*>(&error);
+    const Status status = refusal != nullptr ? refusal->status : Status::unavailable;
+    feature.release();
+    if (status != Status::busy) feature.sampler = nullptr;
+    warn_once(feature.setting, error.what());
+    feature.retry_at = now() + kRetry;
+    feature.status = status;
+  }
+}
+
+void Rota::prepare() {
+  if (const auto names = counter_names(); !names.empty()) {
+    attempt(counters_, [&] {
+      counter_sampler_ = hardware_of(*device_).counters();
+      Plan plan = make_plan(names, *counter_sampler_);
+      for (const std::string& problem : plan.problems) warn_once(counters_.setting, problem);
+      passes_ = std::move(plan.passes);
+      if (passes_.empty()) {
+        counters_.status = Status::unavailable;
+      } else {
+        counters_.sampler = counter_sampler_.get();
+      }
+    });
+  }
+  if (stalls_asked_for()) {
+    attempt(stalls_, [&] {
+      stall_sampler_ = hardware_of(*device_).stalls();
+      stalls_.sampler = stall_sampler_.get();
+    });
+  }
+  DriverGuard::precede_vendors_exit();
+}
+
+void Rota::take_turn() {
+  const Nanos end = now() + kTurn;
+  if (stalls_.ready() && stall_sampler_->has_windows()) {
+    counters_.release();  // They need the same hardware.
+    attempt(stalls_, [&] { sample_stalls(); });
+  }
+  if (counters_.ready())
+    attempt(counters_, [&] { count(passes_[turns_++ % passes_.size()], end); });
+  while (wanted() && now() < end) wait(kIdleCheck);
+}
+
+void Rota::wait(Nanos time) {
+  wakeup_.wait(time);
+  read_running_stalls();
+}
+
+void Rota::read_running_stalls() {
+  const Nanos time = now();
+  const bool hurried = hurried_;
+  if (stalls_.ready() && !stall_sampler_->has_windows()) {
+    attempt(stalls_, [&] {
+      if (hurried) stall_sampler_->stop();
+      read_stalls();
+    });
+  }
+  if (hurried) stalls_read_until_ = time;
+}
+
+void Rota::set_on(Feature& feature) {
+  feature.status = Status::on;
+  if (!std::exchange(feature.has_run, true)) DriverGuard::precede_vendors_exit();
+}
+
+void Rota::count(const Pass& pass, Nanos deadline) {
+  const Finally end_turn([&] { read_until_ = 0; });
+  for (int burst = 0; burst < kBurstsPerTurn; ++burst) {
+    if (!wanted() || !counter_sampler_->start_burst(pass.sources)) break;
+    read_until_ = now();
+    set_on(counters_);
+    std::this_thread::sleep_for(std::chrono::nanoseconds(kBurst));
+    counter_sampler_->stop();
+    read_counters(pass);
+    read_until_ = 0;
+  }
+  if (!wanted()) return;
+  counter_sampler_->start(pass.sources);
+  read_until_ = now();
+  set_on(counters_);
+  while (wanted() && now() < deadline) {
+    wait(counter_sampler_->read_period());
+    read_counters(pass);
+  }
+  counter_sampler_->stop();
+  read_counters(pass);
+}
+
+void Rota::read_counters(const Pass& pass) {
+  std::vector<Sample> samples;
+  const std::uint64_t lost = counter_sampler_->read(samples);
+  const Nanos latest = now() + kMillisecond;
+  const std::scoped_lock lock(mutex_);
+  harvest_.lost += lost;
+  for (Sample& sample : samples) {
+    const bool plausible =
+        latest - kRetry < sample.start && sample.start < sample.end && sample.end < latest;
+    if (!plausible || harvest_.samples.size() == kMaxUnharvested) {
+      ++harvest_.lost;
+      continue;
+    }
+    read_until_ = sample.end;
+    harvest_.samples.emplace_back(&pass, std::move(sample));
+  }
+}
+
+void Rota::sample_stalls() {
+  const Finally end_window([&] { in_window_ = false; });
+  stall_sampler_->start();
+  in_window_ = true;
+  for (const Nanos end = now() + kStallWindow; wanted() && !hurried_ && now() < end;)
+    wakeup_.wait(kIdleCheck);
+  stall_sampler_->stop();
+  read_stalls();
+  stall_sampler_->release();
+}
+
+void Rota::read_stalls() {
+  std::vector<StallSamples> samples;
+  const std::uint64_t lost = stall_sampler_->read(samples);
+  set_on(stalls_);
+  const std::scoped_lock lock(mutex_);
+  harvest_.lost += lost + append_up_to(kMaxUnharvested, samples, harvest_.stalls);
+}
+
+}  // namespace otel_gpu::counters

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+
+#include "base/api.h"
+#include "base/clock.h"
+
+namespace otel_gpu {
+
+// Whether capture is wanted from outside: by `otel-gpu pause` and `resume`, and by the window of
+// `otel-gpu run`. The later of the two counts.
+//
+// Orders arrive in a memory file, which the command opens through /proc/PID/fd. So the kernel lets
+// only the same user in, nothing listens, and nothing is left behind. One thread at a time.
+class OTEL_GPU_API Steering {
+ public:
+  struct Wish {
+    bool paused = false;
+    bool resumed = false;  // By an order that is new. It lifts the program's own pause too.
+  };
+
+  // Starts under the order of the process that we were forked from, else under that of the one
+  // whose path() is in OTEL_GPU_STEERING. Where there are no memory files, only the window counts.
+  Steering();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  Wish poll();
+  // Tells the command that the last poll's wish is in force.
+  void acknowledge();
+  // How long a caller may sleep, up to `at_most`, and not miss the window's next edge.
+  [[nodiscard]] Nanos time_to_poll(Nanos at_most) const;
+  // From now on the command does not find this process.
+  static void close() noexcept;
+
+  // As in otel_gpu/cli/steer.py.
+  struct Shared {
+    std::atomic<std::uint64_t> order;  // Its wall time, with the lowest bit set for a pause.
+    std::atomic<std::uint64_t> obeyed;
+  };
+
+ private:
+  Shared* shared_;  // Never unmapped: a forked child reads its parent's.
+  std::string path_;
+  std::uint64_t polled_ = 0;
+  Nanos from_;  // In wall time, which other hosts share.
+  Nanos until_;
+};
+
+}  // namespace otel_gpu

@@ -1,0 +1,24 @@
+#include "pytorch/pytorch.h"
+
+#include "pytorch/backward.h"
+#include "pytorch/module_calls.h"
+#include "pytorch/operators.h"
+#include "pytorch/steps.h"
+#include "pytorch/torch_library.h"
+
+namespace nb = nanobind;
+
+namespace otel_gpu::python {
+
+void define_pytorch(nb::module_& module) {
+  module.def("wrap_backward", wrap_backward);
+  module.def("open_torch", [](const nb::bytes& extension, const nb::str& folder,
+                              const nb::str& our_folder, nb::handle module_call) {
+    return torch::open(extension.c_str(), folder.ptr(), our_folder.ptr(), module_call.ptr());
+  });
+  module.def("watch_grad_mode", watch_grad_mode);
+  define_steps(module);
+  define_operators(module);
+}
+
+}  // namespace otel_gpu::python

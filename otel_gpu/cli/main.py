@@ -1,0 +1,212 @@
+"""The `otel-gpu` command. Each subcommand imports its own code, so that `--help` is quick."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from otel_gpu import __version__
+from otel_gpu.cli import CommandError
+from otel_gpu.cli import report as report_command
+from otel_gpu.cli.counters import counters
+from otel_gpu.messages import say
+
+_DAY = 86400.0
+_YEAR = 365 * _DAY
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _between(least: float, most: float) -> Callable[[float | None], float | None]:
+    def check(seconds: float | None) -> float | None:
+        if seconds is not None and not least <= seconds <= most:  # Not a number fails it too.
+            raise typer.BadParameter(f"it must be from {least:g} to {most:.0f}")
+        return seconds
+
+    return check
+
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Pid = Annotated[int, typer.Argument(metavar="PID", min=1, help="It and its descendants are told.")]
+Endpoint = Annotated[
+    str | None, typer.Option(metavar="URL", help="In place of OTEL_EXPORTER_OTLP_ENDPOINT.")
+]
+Protocol = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="grpc or http/protobuf, in place of the setting."),
+]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"otel-gpu {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """OpenTelemetry for GPUs: trace any program, and get answers with or without a server."""
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(
+    command: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="The program and its arguments.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            parser=report_command.output_path,
+            help="Record into this folder. Default, with no endpoint set: otel-gpu-DATE-TIME-ID.",
+        ),
+    ] = None,
+    delay: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS", callback=_between(0, _YEAR), help="Start capturing after this long."
+        ),
+    ] = 0,
+    duration: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            callback=_between(0.001, _YEAR),
+            help="Capture for this long. The program runs on.",
+        ),
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the summary as a last line of JSON on stdout.")
+    ] = False,
+) -> None:
+    """Trace a program and its children. Export if an endpoint is set, else record."""
+    from otel_gpu.cli import run
+
+    with _errors():
+        run.run(command, output, delay, duration, as_json=as_json)
+
+
+@app.command()
+def pause(pid: Pid, as_json: AsJson = False) -> None:
+    """Stop capturing in a live job."""
+    _steer(pid, "paused", as_json=as_json)
+
+
+@app.command()
+def resume(pid: Pid, as_json: AsJson = False) -> None:
+    """Capture again in a live job."""
+    _steer(pid, "resumed", as_json=as_json)
+
+
+app.command()(report_command.report)
+app.command()(report_command.diff)
+
+
+@app.command()
+def upload(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A recording.")],
+    endpoint: Endpoint = None,
+    protocol: Protocol = None,
+    retry_for: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            callback=_between(0, _YEAR),
+            help="How long to retry an endpoint that is away or busy.",
+        ),
+    ] = 30,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also send what this endpoint has had before.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send a recording, or the rest of it, to an OTLP endpoint."""
+    from otel_gpu.cli import upload
+    from otel_gpu.export import destinations
+
+    destinations.choose(endpoint, protocol)
+    with _errors():
+        outcome = upload.upload(folder.expanduser(), retry_for, again=again)
+    typer.echo(json.dumps(outcome) if as_json else upload.describe(outcome, again=again))
+    raise typer.Exit(0 if upload.succeeded(outcome) else 1)
+
+
+@app.command()
+def doctor(endpoint: Endpoint = None, protocol: Protocol = None, as_json: AsJson = False) -> None:
+    """Check the devices, libraries, features and endpoint."""
+    from otel_gpu.cli import doctor
+    from otel_gpu.export import destinations
+
+    destinations.choose(endpoint, protocol)
+    checks = doctor.examine()
+    typer.echo(doctor.as_json(checks) if as_json else doctor.as_text(checks))
+    raise typer.Exit(int(any(check.status == "broken" for check in checks)))
+
+
+@app.command()
+def monitor(
+    interval: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            callback=_between(0.1, _DAY),
+            help="Time between exports. Default: OTEL_METRIC_EXPORT_INTERVAL, else 10 s.",
+        ),
+    ] = None,
+) -> None:
+    """Export every GPU's telemetry, under the OTEL_* settings, until stopped."""
+    from otel_gpu.cli import monitor
+
+    try:
+        monitor.run(interval)
+    except monitor.CannotMonitorError as error:
+        _fail(str(error))
+
+
+@app.command()
+def prefix() -> None:
+    """Print the CMake prefix of the C header, include/otel_gpu.h."""
+    typer.echo(Path(__file__).parents[1])
+
+
+def _steer(pid: int, state: str, *, as_json: bool) -> None:
+    from otel_gpu.cli.steer import steer
+
+    with _errors():
+        obeyed, late = steer(pid, pause=state == "paused")
+    if as_json:
+        typer.echo(json.dumps({state: obeyed, "pending": late}))
+    elif obeyed:
+        typer.echo(f"{state} {', '.join(map(str, obeyed))}")
+    if late:
+        _fail(f"no answer yet from {', '.join(map(str, late))}; the order stands until it is read")
+
+
+@contextmanager
+def _errors() -> Iterator[None]:
+    try:
+        yield
+    except CommandError as error:
+        _fail(str(error))
+
+
+app.command()(counters)
+
+
+def _fail(message: str) -> NoReturn:
+    say(message)
+    raise typer.Exit(1)

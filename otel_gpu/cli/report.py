@@ -1,0 +1,134 @@
+"""`otel-gpu report` and `diff`. They import their code when they run, so that `--help` is quick."""
+
+import io
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from otel_gpu.messages import say
+from otel_gpu.units import printable
+
+_SLOWER = 3  # The exit code. One is for errors, and two for usage.
+
+
+def output_path(text: str) -> Path:
+    if text.endswith(".otlp"):
+        raise typer.BadParameter("that is the name of a recording's file")
+    if not text.strip() or text.startswith("--"):  # The next option, as in `--html --json`.
+        raise typer.BadParameter("it needs a path")
+    return Path(text).expanduser()
+
+
+def _percent(text: str) -> float:
+    try:
+        percent = float(text.strip().removesuffix("%"))
+    except ValueError:
+        percent = math.nan
+    if not 0 <= percent < math.inf:
+        raise typer.BadParameter(f"{text!r} is not a percentage such as 5 or 2.5%")
+    return percent
+
+
+_Json = Annotated[bool, typer.Option("--json", help="Print every row as JSON, for scripts.")]
+_Csv = Annotated[
+    Path | None,
+    typer.Option(metavar="OUT_DIR", parser=output_path, help="Write each table as CSV."),
+]
+_Top = Annotated[int, typer.Option(metavar="N", min=1, help="Rows to print of a long table.")]
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A recording's folder.")],
+    as_json: _Json = False,
+    csv: _Csv = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", parser=output_path, help="Write one offline page, with a timeline."
+        ),
+    ] = None,
+    perfetto: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", parser=output_path, help="Write a Chrome trace; gzipped if named .gz."
+        ),
+    ] = None,
+    unified_memory: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="OUT_DIR",
+            parser=output_path,
+            help="Write unified_memory.txt and .json, and print their paths, not the tables.",
+        ),
+    ] = None,
+    rank: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Only this rank. Repeatable.")
+    ] = None,
+    pid: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Only this process. Repeatable.")
+    ] = None,
+    top: _Top = 15,
+) -> None:
+    """Say where a recording's GPU time went, and what to try."""
+    from otel_gpu.report import outputs
+    from otel_gpu.report.recording import load
+
+    with _plain_errors(folder):
+        recording = load(folder.expanduser(), ranks=rank or (), pids=pid or ())
+        outputs.report(recording, as_json, top, outputs.Files(csv, html, perfetto, unified_memory))
+
+
+def diff(
+    a: Annotated[Path, typer.Argument(metavar="A", help="The recording to compare against.")],
+    b: Annotated[Path, typer.Argument(metavar="B", help="The new recording.")],
+    fail_over: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PERCENT",
+            parser=_percent,
+            help=f"Exit with {_SLOWER} if GPU time grew by more: in all, or for each launch of a "
+            "kernel or call of a span that has 1% of it.",
+        ),
+    ] = None,
+    as_json: _Json = False,
+    csv: _Csv = None,
+    top: _Top = 15,
+) -> None:
+    """Say what changed between two recordings, by kernel and by span."""
+    from otel_gpu.report import outputs
+
+    with _plain_errors(f"{a} or {b}"):
+        if not outputs.diff(a.expanduser(), b.expanduser(), fail_over, as_json, top, csv):
+            raise typer.Exit(_SLOWER)
+
+
+def summary(folder: Path, only: str = "", as_json: bool = False) -> str:
+    """What `otel-gpu run` prints, of the processes whose files have `only` in their name."""
+    from otel_gpu.report import outputs
+    from otel_gpu.report.recording import load
+
+    return outputs.summary(load(folder, only=only), as_json)
+
+
+@contextmanager
+def _plain_errors(subject: object) -> Iterator[None]:
+    from otel_gpu.recording.reader import RecordingError
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Its encoding may lack a name's letters.
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # As under `| head`. typer ends quietly.
+        raise
+    except RecordingError as error:
+        say(printable(str(error)))
+        raise typer.Exit(1) from None
+    except OSError as error:
+        say(printable(f"cannot use {error.filename or subject}: {error.strerror}"))
+        raise typer.Exit(1) from None

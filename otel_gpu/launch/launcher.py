@@ -1,0 +1,50 @@
+"""What runs in each Python process under opentelemetry-instrument.
+
+This is a `pre_instrument` hook, not a distro or a configurator: only one of those can win, and the
+user may have chosen theirs.
+"""
+
+import os
+import sys
+
+from otel_gpu import settings
+from otel_gpu.messages import say
+
+
+def start() -> None:
+    if not settings.ENABLED.read() or settings.sdk_disabled():
+        return
+    try:
+        from otel_gpu.instrumentor import GPUInstrumentor
+        from otel_gpu.launch import sdk_setup
+
+        sdk_setup.ensure_sdk()
+        GPUInstrumentor().instrument(skip_dep_check=True)
+    except Exception as error:  # It would stop every later instrumentor.
+        say(f"GPU tracing is off: {error!r}")
+
+
+def start_under_run() -> None:
+    """Does for a Python process under `otel-gpu run` what opentelemetry-instrument would."""
+    if "opentelemetry.instrumentation.auto_instrumentation" in sys.modules:
+        return  # Its own sitecustomize has.
+    from opentelemetry.instrumentation.auto_instrumentation import initialize
+
+    from otel_gpu import _native
+
+    # The command may be another installation's, and the vendors must load this one's tracer.
+    ours = os.path.abspath(os.fsdecode(_native.library_path()))
+    theirs = os.environ.get("OTEL_GPU_RUN_LIBRARY") or ours
+    os.environ.update(
+        {name: value.replace(theirs, ours) for name, value in os.environ.items() if theirs in value}
+    )
+
+    # Or a Python that an instrumentor starts would start another, and so on.
+    python_path = os.environ.get("PYTHONPATH", "")
+    startup = os.path.join("otel_gpu", "launch", "startup")
+    others = (folder for folder in python_path.split(os.pathsep) if not folder.endswith(startup))
+    os.environ["PYTHONPATH"] = os.pathsep.join(others)
+    try:
+        initialize()
+    finally:
+        os.environ["PYTHONPATH"] = python_path

@@ -1,0 +1,1 @@
+"""One run of tracing: its start, flushes, forks and exit."""
