@@ -9,8 +9,8 @@
 
 namespace otel_gpu::cuda {
 
-// CUPTI's callbacks, which have one subscriber in a process. We keep that slot, and pass on what a
-// other profiler profiler asks for.
+// CUPTI's callbacks, which have one subscriber in a process. We keep that slot, and pass on what
+// another profiler asks for.
 class Subscription {
  public:
   static constexpr CUpti_CallbackId kIds = 2048;  // CUDA 13.5's driver has 877.
