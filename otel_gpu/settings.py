@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Generic, TypeVar
+from urllib.parse import quote
 
 from otel_gpu.messages import say
 
@@ -96,14 +97,21 @@ STALLS = Setting("OTEL_GPU_STALLS", False, _switch, "true or false")
 ALL = tuple(value for value in list(globals().values()) if isinstance(value, Setting))
 
 
-def native(environ: Mapping[str, str] = os.environ) -> dict[str, bytes]:
-    """Each setting that has a value, in the one spelling that cpp/model/options.h reads."""
+def encoded(environ: Mapping[str, str] = os.environ) -> str:
+    """Every setting, checked and in one spelling, for `set_options` in cpp/model/options.h."""
     values = {setting.name: setting.read(environ) for setting in ALL}
-    return {
-        name: os.fsencode(str(value).lower() if isinstance(value, bool) else str(value))
-        for name, value in values.items()
-        if value is not None
-    }
+    return encode_pairs(
+        {
+            name: str(value).lower() if isinstance(value, bool) else str(value)
+            for name, value in values.items()
+            if value is not None
+        }
+    )
+
+
+def encode_pairs(values: Mapping[str, str]) -> str:
+    """In the form that cpp/base/pairs.h reads."""
+    return ",".join(f"{name}={quote(os.fsencode(value))}" for name, value in values.items())
 
 
 def sdk_disabled() -> bool:

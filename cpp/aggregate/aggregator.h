@@ -12,6 +12,7 @@
 #include "aggregate/open_work.h"
 #include "aggregate/patterns.h"
 #include "base/api.h"
+#include "capture/aggregation.h"
 #include "counters/books.h"
 #include "model/allocations.h"
 #include "model/losses.h"
@@ -31,30 +32,29 @@ struct Distributions {
   std::vector<Pattern> patterns;
 };
 
-// The books of one run, from instrument() to uninstrument(). The tracer thread writes them; any
+// Counts one run, from instrument() to uninstrument(). The tracer thread feeds it; any
 // thread may read the metrics, under a lock that is never held across a vendor's call.
-class OTEL_GPU_API Aggregator {
+class OTEL_GPU_API Aggregator final : public Aggregation {
  public:
   Aggregator(Limits limits, bool keep_kernel_durations, std::shared_ptr<WorkSink> sink,
              Losses& losses);
 
-  void begin_round(Nanos time) { open_work_.advance(time); }
-  void add(const Event& event, const Launch& launch);
-  void add(const ranges::Note& note) { ranges_.add(note); }
-  Allocations& allocations() { return allocations_; }
-  void span_linked(SpanId span, std::vector<Link> links) {
+  void begin_round(Nanos time) override { open_work_.advance(time); }
+  void add(const Event& event, const Launch& launch) override;
+  void add(const ranges::Note& note) override { ranges_.add(note); }
+  Allocations& allocations() override { return allocations_; }
+  void span_linked(SpanId span, std::vector<Link> links) override {
     open_work_.span_linked(span, std::move(links));
   }
-  void span_ended(SpanId span, Nanos time) { open_work_.span_ended(span, time); }
-  void collective_pending(const Device* device, Nanos since);
-  void set_status(std::string_view feature, std::string_view status);
-  // For the end of a run.
-  void end_ranges(Nanos time);
-  void end_round(Nanos reported_until, bool close_all);
-  // After a round that closed all, this leaves it with no reference to a kernel's name.
-  void release_kernel_names();
+  void span_ended(SpanId span, Nanos time) override { open_work_.span_ended(span, time); }
+  void collective_pending(const Device* device, Nanos since) override;
+  void set_status(std::string_view feature, std::string_view status) override;
+  void end_ranges(Nanos time) override;
+  void end_round(Nanos reported_until, bool close_all) override;
+  void release_kernel_names() override;
 
-  void set_capturing(bool capturing);
+  void set_capturing(bool capturing) override;
+
   MetricsSnapshot snapshot(const MetricsReader& reader);
   std::vector<const Device*> devices();
   Distributions take_distributions();

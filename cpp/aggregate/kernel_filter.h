@@ -2,9 +2,10 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <optional>
-#include <sstream>
 #include <string>
+#include <vector>
 
 #include "base/serial_map.h"
 #include "model/event.h"
@@ -26,16 +27,14 @@ class KernelFilter {
  private:
   static constexpr std::size_t kMaxRemembered = 1 << 18;
 
-  static bool matches(const std::string& patterns, const Label& label) {
-    std::istringstream list(patterns);
-    for (std::string pattern; std::getline(list, pattern, ',');) {
-      if (fnmatch(pattern.c_str(), label.text.c_str(), FNM_CASEFOLD) == 0) return true;
-    }
-    return false;
+  static bool matches(const std::vector<std::string>& patterns, const Label& label) {
+    return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), label.text.c_str(), FNM_CASEFOLD) == 0;
+    });
   }
 
-  std::string include_{options().text("OTEL_GPU_INCLUDE_KERNELS")};
-  std::string exclude_{options().text("OTEL_GPU_EXCLUDE_KERNELS")};
+  std::vector<std::string> include_ = options().include_kernels;
+  std::vector<std::string> exclude_ = options().exclude_kernels;
   SerialMap<std::optional<bool>> shown_;  // By a label's number.
 };
 

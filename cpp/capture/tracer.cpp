@@ -32,10 +32,10 @@ Tracer& Tracer::instance() {
   return *tracer;
 }
 
-void Tracer::start(std::shared_ptr<Aggregator> aggregator) {
+void Tracer::start(std::shared_ptr<Aggregation> aggregation) {
   const std::scoped_lock lock(mutex_);
   losses_.reset();
-  aggregator_ = std::move(aggregator);
+  aggregation_ = std::move(aggregation);
   for (const auto& flush : std::exchange(flushes_, {})) flush->done = true;
   termination::allow_deferring();
   paused_ = false;
@@ -65,7 +65,7 @@ std::shared_ptr<Flush> Tracer::request(Nanos timeout, bool last) {
   flush->time = now();
   flush->deadline = flush->time + timeout;
   flush->last = last;
-  if (sources_.empty() || !aggregator_) {
+  if (sources_.empty() || !aggregation_) {
     flush->done = flush->caught_up = true;
   } else {
     flushes_.push_back(flush);
@@ -109,11 +109,11 @@ void Tracer::add(const Event& event, const Launch& launch) {
   // A range is noted before the launches inside it, but perhaps since this round began.
   const RangeId range = launch.parent.range;
   if (range != 0 && range != std::exchange(last_range_, range)) read_ranges();
-  round_aggregator_->add(event, launch);
+  round_aggregation_->add(event, launch);
 }
 
 void Tracer::read_ranges() {
-  range_notes_->drain([&](const ranges::Note& note) { round_aggregator_->add(note); });
+  range_notes_->drain([&](const ranges::Note& note) { round_aggregation_->add(note); });
 }
 
 void Tracer::span_ended(SpanId span) noexcept {
@@ -125,7 +125,7 @@ void Tracer::apply_capturing() {
   const bool capturing = started_ && !paused_ && !sources_.empty();
   capturing_ = capturing;
   for (Source* source : sources_) source->set_capturing(capturing);
-  if (aggregator_) aggregator_->set_capturing(capturing);
+  if (aggregation_) aggregation_->set_capturing(capturing);
 }
 
 void Tracer::start_thread() {
@@ -158,18 +158,19 @@ void Tracer::collect() {
 // Returns how long to wait for the next round.
 Nanos Tracer::run_round() {
   std::unique_lock lock(mutex_);
-  round_aggregator_ = aggregator_;
+  round_aggregation_ = aggregation_;
   const std::vector<Source*> sources = sources_;
   std::vector<std::shared_ptr<Flush>> due = flushes_;
   lock.unlock();
-  if (!round_aggregator_) return kPollPeriod;
+  if (!round_aggregation_) return kPollPeriod;
 
   const Nanos time = now();
-  round_aggregator_->begin_round(time);
-  span_ends_->drain([&](const SpanEnd& end) { round_aggregator_->span_ended(end.span, end.time); });
+  round_aggregation_->begin_round(time);
+  span_ends_->drain(
+      [&](const SpanEnd& end) { round_aggregation_->span_ended(end.span, end.time); });
   lock.lock();
   for (auto& [span, links] : std::exchange(links_, {}))
-    round_aggregator_->span_linked(span, std::move(links));
+    round_aggregation_->span_linked(span, std::move(links));
   lock.unlock();
   read_ranges();
   Nanos reported_until = time;
@@ -181,17 +182,17 @@ Nanos Tracer::run_round() {
   const bool last = std::ranges::any_of(due, [](const auto& flush) { return flush->last; });
   if (last) {
     for (Source* source : sources) source->abandon(*this);
-    round_aggregator_->end_ranges(time);
+    round_aggregation_->end_ranges(time);
   }
   // Work that is still open refers to its kernels' names.
   const bool forgetting_names = names_.nearly_full();
-  round_aggregator_->end_round(reported_until, forgetting_names || !due.empty());
-  if (forgetting_names || last) round_aggregator_->release_kernel_names();
+  round_aggregation_->end_round(reported_until, forgetting_names || !due.empty());
+  if (forgetting_names || last) round_aggregation_->release_kernel_names();
   if (forgetting_names) names_.forget_kernels();
 
   lock.lock();
-  if (last && aggregator_ == round_aggregator_) {
-    aggregator_.reset();
+  if (last && aggregation_ == round_aggregation_) {
+    aggregation_.reset();
     due = flushes_;  // No later round will serve them.
   }
   for (const auto& flush : due) {

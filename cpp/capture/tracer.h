@@ -6,10 +6,10 @@
 #include <mutex>
 #include <vector>
 
-#include "aggregate/aggregator.h"
 #include "base/api.h"
 #include "base/ring.h"
 #include "base/wakeup.h"
+#include "capture/aggregation.h"
 #include "capture/source.h"
 #include "model/losses.h"
 
@@ -24,7 +24,7 @@ struct Flush {
   std::atomic<bool> caught_up{false};  // Whether all of that work was reported.
 };
 
-// Connects sources to the aggregator, on one tracer thread that starts with the first source. No
+// Connects sources to the aggregation, on one tracer thread that starts with the first source. No
 // method waits for that thread, so callers may hold the GIL.
 class OTEL_GPU_API Tracer final : private EventSink {
  public:
@@ -32,7 +32,7 @@ class OTEL_GPU_API Tracer final : private EventSink {
   // leaks its parent's, whose locks may be held by threads that it does not have.
   static Tracer& instance();
 
-  void start(std::shared_ptr<Aggregator> aggregator);
+  void start(std::shared_ptr<Aggregation> aggregation);
   [[nodiscard]] bool started() const { return started_.load(); }
   void set_paused(bool paused);
 
@@ -66,13 +66,13 @@ class OTEL_GPU_API Tracer final : private EventSink {
   Tracer() = default;
 
   Names& names() override { return names_; }
-  Allocations& allocations() override { return round_aggregator_->allocations(); }
+  Allocations& allocations() override { return round_aggregation_->allocations(); }
   void add(const Event& event, const Launch& launch) override;
   void collective_pending(const Device* device, Nanos since) override {
-    round_aggregator_->collective_pending(device, since);
+    round_aggregation_->collective_pending(device, since);
   }
   void set_status(std::string_view feature, std::string_view status) override {
-    round_aggregator_->set_status(feature, status);
+    round_aggregation_->set_status(feature, status);
   }
 
   std::shared_ptr<Flush> request(Nanos timeout, bool last);
@@ -93,7 +93,7 @@ class OTEL_GPU_API Tracer final : private EventSink {
   std::atomic<bool> capturing_{false};
 
   std::mutex mutex_;
-  std::shared_ptr<Aggregator> aggregator_;
+  std::shared_ptr<Aggregation> aggregation_;
   std::vector<Source*> sources_;
   std::vector<std::shared_ptr<Flush>> flushes_;
   std::vector<std::pair<SpanId, std::vector<Link>>> links_;
@@ -102,7 +102,7 @@ class OTEL_GPU_API Tracer final : private EventSink {
   // The tracer thread's own.
   std::timed_mutex round_mutex_;
   Names names_;
-  std::shared_ptr<Aggregator> round_aggregator_;
+  std::shared_ptr<Aggregation> round_aggregation_;
   RangeId last_range_ = 0;
 };
 

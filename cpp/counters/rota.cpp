@@ -6,7 +6,6 @@
 #include <limits>
 #include <map>
 #include <set>
-#include <sstream>
 #include <thread>
 
 #include "base/finally.h"
@@ -37,16 +36,7 @@ void warn_once(std::string_view setting, const std::string& problem) {
   if (said->second.insert(line).second) warn(line);
 }
 
-std::vector<std::string> counter_names() {
-  std::vector<std::string> names;
-  std::istringstream list{std::string(options().text("OTEL_GPU_COUNTERS"))};
-  for (std::string name; std::getline(list, name, ',');) names.push_back(name);
-  return names;
-}
-
-bool stalls_asked_for() { return options().text("OTEL_GPU_STALLS") == "true"; }
-
-bool may_read_stalls() { return stalls_asked_for() && !DriverGuard::exiting(); }
+bool may_read_stalls() { return options().stalls && !DriverGuard::exiting(); }
 
 Hardware& hardware_of(const Device& device) {
   if (!device.hardware)
@@ -56,7 +46,7 @@ Hardware& hardware_of(const Device& device) {
 
 }  // namespace
 
-bool Rota::asked_for() { return !counter_names().empty() || stalls_asked_for(); }
+bool Rota::asked_for() { return !options().counters.empty() || options().stalls; }
 
 Rota& Rota::of(const Device* device) {
   static std::map<const Device*, Rota*>* rotas = [] {
@@ -142,7 +132,7 @@ void Rota::attempt(Feature& feature, Action action) {
 }
 
 void Rota::prepare() {
-  if (const auto names = counter_names(); !names.empty()) {
+  if (const auto names = options().counters; !names.empty()) {
     attempt(counters_, [&] {
       counter_sampler_ = hardware_of(*device_).counters();
       Plan plan = make_plan(names, *counter_sampler_);
@@ -155,7 +145,7 @@ void Rota::prepare() {
       }
     });
   }
-  if (stalls_asked_for()) {
+  if (options().stalls) {
     attempt(stalls_, [&] {
       stall_sampler_ = hardware_of(*device_).stalls();
       stalls_.sampler = stall_sampler_.get();

@@ -5,10 +5,10 @@
 
 #include "../../otel_gpu/include/otel_gpu.h"
 #include "base/api.h"
+#include "capture/attach.h"
 #include "capture/ranges.h"
 #include "lifecycle/parents.h"
 #include "lifecycle/recorder.h"
-#include "lifecycle/start.h"
 
 namespace otel_gpu::lifecycle {
 namespace {
@@ -58,6 +58,6 @@ int flush(double seconds) {
 extern "C" OTEL_GPU_API const otel_gpu_calls* otel_gpu_calls_v1() {
   using namespace otel_gpu::lifecycle;
   static constexpr otel_gpu_calls kCalls{set_parent, begin, end, set_paused, flush};
-  ensure_started();
+  otel_gpu::ensure_started();
   return &kCalls;
 }

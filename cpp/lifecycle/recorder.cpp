@@ -48,12 +48,10 @@ Recorder::Recorder(const Job& job)
     : resource_(encode_resource(job)),
       sample_below_(
           environment_integer<std::uint64_t>("OTEL_GPU_RUN_SAMPLE_BELOW").value_or(kEveryTrace)),
-      on_demand_(options().text("OTEL_GPU_CAPTURE") == "sampled"),
+      on_demand_(options().only_sampled),
       encoder_(job.rank) {
   Limits limits{.world_size = static_cast<std::uint32_t>(job.world_size.value_or(1))};
-  limits.spans_per_trace =
-      parse_integer<std::uint32_t>(options().text("OTEL_GPU_MAX_SPANS_PER_TRACE"))
-          .value_or(limits.spans_per_trace);
+  limits.spans_per_trace = options().spans_per_trace;
   spans_ = std::make_shared<otlp::SpanQueue>(limits.spans_per_trace, tracer_.losses());
   aggregator_ = std::make_shared<Aggregator>(limits, true, spans_, tracer_.losses());
 

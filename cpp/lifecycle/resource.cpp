@@ -11,8 +11,8 @@
 #include <variant>
 
 #include "base/environment.h"
+#include "base/pairs.h"
 #include "base/text.h"
-#include "lifecycle/pairs.h"
 #include "otlp/common.h"
 
 namespace otel_gpu::lifecycle {

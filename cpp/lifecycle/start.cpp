@@ -15,7 +15,8 @@
 
 #include "base/environment.h"
 #include "base/log.h"
-#include "lifecycle/pairs.h"
+#include "base/pairs.h"
+#include "capture/attach.h"
 #include "lifecycle/parents.h"
 #include "lifecycle/recorder.h"
 #include "model/options.h"
@@ -57,7 +58,7 @@ void take_settings() {
     if (environment(name.c_str()) != typed)
       warn(name + " is ignored in a program with no Python: set it before `otel-gpu run`");
   }
-  set_options(environment_pairs("OTEL_GPU_RUN_SETTINGS"));
+  set_options(environment("OTEL_GPU_RUN_SETTINGS"));
 }
 
 void start() {
@@ -77,9 +78,7 @@ void start() {
   mpi::attach(environment_integer<std::uint64_t>("OTEL_GPU_RUN_MPI_WORLD").value_or(1), false);
 }
 
-}  // namespace
-
-bool ensure_started() noexcept {
+void start_if_wanted() noexcept {
   try {
     if (!python_in_charge) {
       Decision& own = decision();
@@ -89,8 +88,11 @@ bool ensure_started() noexcept {
   } catch (const std::exception& error) {
     warn(std::string("this process is not traced: ") + error.what());
   }
-  return Tracer::instance().started();
 }
+
+[[gnu::constructor]] void register_starter() { set_starter(start_if_wanted); }
+
+}  // namespace
 
 void stand_down() noexcept {
   python_in_charge = true;

@@ -1,7 +1,8 @@
 #include "model/options.h"
 
 #include <atomic>
-#include <utility>
+
+#include "base/pairs.h"
 
 namespace otel_gpu {
 namespace {
@@ -11,17 +12,19 @@ std::atomic<const Options*> current{new Options};
 
 }  // namespace
 
-std::string_view Options::text(std::string_view name) const {
-  const auto found = settings.find(name);
-  return found != settings.end() ? found->second : std::string_view();
-}
-
-void set_options(Settings settings) {
-  auto* next = new Options{.settings = std::move(settings)};
-  next->whole_graphs = next->text("OTEL_GPU_GRAPHS") == "whole";
-  next->host_calls = next->text("OTEL_GPU_API") == "true";
-  next->operations = next->text("OTEL_GPU_OPERATIONS") == "true";
-  current = next;
+void set_options(std::string_view encoded) {
+  Pairs settings = parse_pairs(encoded);
+  current = new Options{
+      .spans_per_trace =
+          parse_integer<std::uint32_t>(settings["OTEL_GPU_MAX_SPANS_PER_TRACE"]).value_or(0),
+      .only_sampled = settings["OTEL_GPU_CAPTURE"] == "sampled",
+      .whole_graphs = settings["OTEL_GPU_GRAPHS"] == "whole",
+      .host_calls = settings["OTEL_GPU_API"] == "true",
+      .operations = settings["OTEL_GPU_OPERATIONS"] == "true",
+      .stalls = settings["OTEL_GPU_STALLS"] == "true",
+      .counters = split_at_commas(settings["OTEL_GPU_COUNTERS"]),
+      .include_kernels = split_at_commas(settings["OTEL_GPU_INCLUDE_KERNELS"]),
+      .exclude_kernels = split_at_commas(settings["OTEL_GPU_EXCLUDE_KERNELS"])};
 }
 
 const Options& options() noexcept { return *current.load(std::memory_order_acquire); }

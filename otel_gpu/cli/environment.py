@@ -1,11 +1,9 @@
-"""What `otel-gpu run` tells its programs. cpp/standalone reads the OTEL_GPU_RUN_* variables."""
+"""What `otel-gpu run` tells its programs. cpp/lifecycle reads the OTEL_GPU_RUN_* variables."""
 
 import os
 import sys
 import time
-from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import quote
 
 from opentelemetry.sdk.trace import sampling
 
@@ -27,6 +25,7 @@ def prepare(folder: Path, run_id: str, *, keep: bool) -> None:
     if keep:
         os.environ[settings.OUTPUT.name] = str(folder)
     settings.try_no_server_if_only_recording()
+    _native.set_options(settings.encoded())
     vendors.install_hooks()
     library = os.path.abspath(os.fsdecode(_native.library_path()))
     xpu.preload(library)
@@ -40,9 +39,11 @@ def prepare(folder: Path, run_id: str, *, keep: bool) -> None:
         FOLDER=folder,
         PART_BYTES=0 if keep else _PART_BYTES,
         LIBRARY=library,
-        SETTINGS=_pairs(settings.native()),
-        TYPED=_pairs({name: os.environ.get(name, "") for name in typed}),
-        PACKAGES=_pairs({f"{place:03}": path for place, path in enumerate(packages)}),
+        SETTINGS=settings.encoded(),
+        TYPED=settings.encode_pairs({name: os.environ.get(name, "") for name in typed}),
+        PACKAGES=settings.encode_pairs(
+            {f"{place:03}": path for place, path in enumerate(packages)}
+        ),
         SAMPLE_BELOW=_sampling_bound(),
         # Where each rank has a run of its own, only the job is common to them.
         MPI_WORLD=mpi.world_id() if job.current().world_size else int(run_id, 16) | 1,
@@ -68,10 +69,6 @@ def _undo_locale_coercion() -> None:
 
 def _set(**variables: object) -> None:
     os.environ.update({_PREFIX + name: str(value) for name, value in variables.items()})
-
-
-def _pairs(values: Mapping[str, str | bytes]) -> str:
-    return ",".join(f"{name}={quote(os.fsencode(value))}" for name, value in values.items())
 
 
 def _sampling_bound() -> int:

@@ -11,7 +11,7 @@ from types import ModuleType
 import wrapt
 from opentelemetry.trace import SpanContext
 
-from otel_gpu import _native, settings
+from otel_gpu import _native
 from otel_gpu.frameworks import pytorch_calls
 from otel_gpu.lifecycle.providers import Providers
 from otel_gpu.lifecycle.switch import Switch
@@ -30,7 +30,7 @@ class PyTorch:
         self._switch = switch
         self._providers = providers
         self._inherited = inherited
-        self._wants_operators = settings.OPERATIONS.read()
+        self._wants_operators = _native.options().operations
         self._stopped = False
 
     def start(self) -> None:

@@ -41,7 +41,7 @@ class Run:
             os.environ[settings.OUTPUT.name] = folder  # A child may have another working directory.
             self._recording = Recording(folder)
         self._spans_per_trace = settings.MAX_SPANS_PER_TRACE.read()
-        _native.set_options(settings.native())
+        _native.set_options(settings.encoded())
 
         self._publisher = SpanPublisher()
         # A sampled TRACEPARENT is a span that is open for as long as we run.

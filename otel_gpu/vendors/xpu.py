@@ -6,7 +6,7 @@ from functools import cache
 
 import wrapt
 
-from otel_gpu import _native, settings
+from otel_gpu import _native
 from otel_gpu.messages import say
 from otel_gpu.vendors import loader
 
@@ -20,7 +20,7 @@ def hook(library: str) -> None:
     # In its other modes PTI starts early, and our zesInit would then switch its tracing off.
     if os.getenv("PTI_COLLECTION_MODE"):
         os.environ.setdefault("PTI_SYSMAN_ZESINIT", "1")
-    if settings.COUNTERS.read() or settings.STALLS.read():
+    if _native.options().counters or _native.options().stalls:
         ask_for_metrics()
     if _native.prepare_xpu():
         _share_pti_with_pytorch()

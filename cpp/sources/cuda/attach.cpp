@@ -6,8 +6,8 @@
 
 #include "base/imports.h"
 #include "base/log.h"
+#include "capture/attach.h"
 #include "capture/tracer.h"
-#include "lifecycle/start.h"
 #include "model/options.h"
 #include "sources/cuda/cuda_source.h"
 
@@ -21,7 +21,7 @@ std::atomic<const std::vector<std::string>*> known_folders{nullptr};
 void attach() noexcept {
   try {
     // A child that inherited the hook, but was not asked to trace, is left alone.
-    if (!lifecycle::ensure_started()) return;
+    if (!ensure_started()) return;
     const auto* folders = known_folders.load();
     if (folders == nullptr) return;
     const std::optional<Driver> driver = Driver::find();

@@ -12,8 +12,8 @@
 #include "base/api.h"
 #include "base/numbered.h"
 #include "base/text.h"
+#include "capture/attach.h"
 #include "capture/ranges.h"
-#include "lifecycle/start.h"
 #include "model/event.h"
 #include "model/options.h"
 #include "sources/nvtx/xla.h"
@@ -206,7 +206,7 @@ extern "C" OTEL_GPU_API int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t ge
   const auto* callbacks =
       static_cast<const NvtxExportTableCallbacks*>(get_table(NVTX_ETID_CALLBACKS));
   if (callbacks == nullptr) return 0;
-  otel_gpu::lifecycle::ensure_started();  // A range before CUDA starts needs its parent too.
+  otel_gpu::ensure_started();  // A range before CUDA starts needs its parent too.
   otel_gpu::nvtx::install(*callbacks);
   return 1;
 }

@@ -10,7 +10,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "lifecycle/start.h"
+#include "capture/attach.h"
 #include "sources/common/known_devices.h"
 #include "sources/common/opencl_overlap.h"
 #include "sources/opencl/dispatch.h"
@@ -87,7 +87,7 @@ bool OpenClSource::attach() noexcept {
   try {
     Tracer& tracer = Tracer::instance();
     if (instance != nullptr) return true;
-    if (!lifecycle::ensure_started()) return false;
+    if (!ensure_started()) return false;
     [[maybe_unused]] static const int registered =
         pthread_atfork(nullptr, nullptr, [] { instance = nullptr; });
     std::unique_ptr<OpenClSource> source(new OpenClSource(tracer));

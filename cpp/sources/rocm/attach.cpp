@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "base/log.h"
-#include "lifecycle/start.h"
+#include "capture/attach.h"
 #include "sources/rocm/hip_calls.h"
 #include "sources/rocm/operations.h"
 #include "sources/rocm/paging.h"
@@ -37,9 +37,7 @@ bool attempt(Action action) noexcept {
 // The SDK starts when a library with GPU code is loaded, and that alone must cost little. So the
 // source waits for the runtime, which a forked child may be the first to start.
 void attach() noexcept {
-  if (!runtime_started || tool == nullptr || !lifecycle::ensure_started() ||
-      attached.exchange(true))
-    return;
+  if (!runtime_started || tool == nullptr || !ensure_started() || attached.exchange(true)) return;
   attempt([] {
     Tracer& tracer = Tracer::instance();
     auto* source = std::make_unique<RocmSource>(*tool, tracer).release();
@@ -57,7 +55,7 @@ void on_runtime(const Callback& callback) noexcept {
 }
 
 void set_up(const Sdk& sdk) {
-  lifecycle::ensure_started();  // For the options.
+  ensure_started();  // For the options.
   std::unique_ptr<Tool> made(new Tool{.sdk = sdk});
   made->capture_context = sdk.new_context();
   watch_hip_calls(sdk, made->capture_context);

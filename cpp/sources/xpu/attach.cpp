@@ -12,7 +12,7 @@
 #include "base/environment.h"
 #include "base/imports.h"
 #include "base/log.h"
-#include "lifecycle/start.h"
+#include "capture/attach.h"
 #include "sources/xpu/xpu_source.h"
 
 namespace otel_gpu::xpu {
@@ -72,7 +72,7 @@ void leave_child_alone() {
 void attach() noexcept {
   if (views != nullptr || forked) return;
   const std::scoped_lock lock(mutex);
-  if (attempted || !lifecycle::ensure_started()) return;
+  if (attempted || !ensure_started()) return;
   attempted = true;
   try {
     level_zero = new LevelZero(loader);

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/log.h"
-#include "lifecycle/start.h"
+#include "capture/attach.h"
 #include "sources/common/host_collectives.h"
 
 namespace otel_gpu::xpu::oneccl {
@@ -48,7 +48,7 @@ std::optional<CollectiveKind> kind_of(std::string_view task) {
 
 OneCclSource* capturing() noexcept {
   try {
-    if (OneCclSource::attached() == nullptr && lifecycle::ensure_started()) OneCclSource::attach();
+    if (OneCclSource::attached() == nullptr && ensure_started()) OneCclSource::attach();
   } catch (const std::exception& error) {
     static std::atomic<bool> warned{false};
     if (!warned.exchange(true)) warn(std::string("oneCCL is not traced: ") + error.what());

@@ -9,7 +9,7 @@ from textwrap import fill
 
 from rich.console import Console
 
-from otel_gpu import __version__
+from otel_gpu import __version__, _native, settings
 from otel_gpu.cli.doctor import export, runtimes, tracing
 from otel_gpu.cli.doctor.check import Check
 from otel_gpu.units import printable
@@ -19,6 +19,7 @@ _WIDTH = 100
 
 
 def examine() -> list[Check]:
+    _native.set_options(settings.encoded())
     spinner = Console(stderr=True).status("starting each runtime")
     with spinner, ThreadPoolExecutor(len(runtimes.ALL) + 1) as pool:
         started = [pool.submit(tracing.check, runtime) for runtime in runtimes.ALL]

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from otel_gpu import _native, settings
+from otel_gpu import _native
 from otel_gpu.devices import discovery
 from otel_gpu.devices.sampler import Sampler
 from otel_gpu.vendors import mpi, nccl, rocm
@@ -43,7 +43,7 @@ class Runtime(NamedTuple):
 
 
 def is_asked_for(feature: str) -> bool:
-    return feature in OPT_IN and settings.native().get(OPT_IN[feature], b"") not in (b"", b"false")
+    return feature in OPT_IN and bool(getattr(_native.options(), feature))
 
 
 def _load(what: str, *names: str, in_packages: str = "") -> ctypes.CDLL:

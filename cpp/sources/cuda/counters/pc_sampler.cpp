@@ -29,7 +29,7 @@ constexpr auto kReadTimeout = std::chrono::seconds(2);
 constexpr std::size_t kMaxUnread = 1 << 16;
 
 // Both need the same hardware, and they cannot take turns, as PC sampling never lets go of it.
-bool yields_to_counters() { return !options().text("OTEL_GPU_COUNTERS").empty(); }
+bool yields_to_counters() { return !options().counters.empty(); }
 
 // What has been read of one device's contexts.
 struct Unread {
@@ -182,7 +182,7 @@ bool stalls_want(CUpti_CallbackId id) {
   return (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ||
           id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING ||
           id == CUPTI_CBID_RESOURCE_MODULE_LOADED) &&
-         options().text("OTEL_GPU_STALLS") == "true" && !yields_to_counters();
+         options().stalls && !yields_to_counters();
 }
 
 void note_for_stalls(const Cupti& cupti, CUpti_CallbackId id,

@@ -16,7 +16,7 @@ using counters::Refusal;
 class RocmHardware final : public counters::Hardware {
  public:
   RocmHardware(const Sdk& sdk, Handle agent) : sdk_(sdk), agent_(agent) {
-    if (options().text("OTEL_GPU_COUNTERS").empty()) return;
+    if (options().counters.empty()) return;
     try {
       service().register_with_sdk();
     } catch (const std::exception&) {

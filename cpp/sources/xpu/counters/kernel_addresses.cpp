@@ -62,7 +62,7 @@ void on_created(zet::CreateKernelCall* call, ze::Result result, void* /*notes*/,
 
 void hook_kernel_addresses(const Hooks& hooks, const LevelZero& level_zero) {
   zet::GetExtension* get_extension = nullptr;
-  if (options().text("OTEL_GPU_STALLS") != "true" ||
+  if (!options().stalls ||
       !find_function(level_zero.handle, "zeKernelGetBinaryExp", known().get_binary) ||
       !find_function(level_zero.handle, "zeDriverGetExtensionFunctionAddress", get_extension)) {
     return;

@@ -1,14 +1,23 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/environment.h"
-#include "model/options.h"
 
-namespace otel_gpu::lifecycle {
+namespace otel_gpu {
+
+inline std::vector<std::string> split_at_commas(std::string_view text) {
+  std::vector<std::string> items;
+  std::istringstream list{std::string(text)};
+  for (std::string item; std::getline(list, item, ',');) items.push_back(item);
+  return items;
+}
 
 inline std::string percent_decoded(std::string_view text) {
   std::string decoded;
@@ -22,11 +31,12 @@ inline std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
-// A variable in OpenTelemetry's form for maps: name=value between commas, the values URL-encoded.
-inline Settings environment_pairs(const char* name) {
-  Settings pairs;
-  std::istringstream items{std::string(environment(name))};
-  for (std::string item; std::getline(items, item, ',');) {
+using Pairs = std::map<std::string, std::string, std::less<>>;
+
+// OpenTelemetry's form for maps: name=value between commas, the values URL-encoded.
+inline Pairs parse_pairs(std::string_view text) {
+  Pairs pairs;
+  for (const std::string& item : split_at_commas(text)) {
     const std::size_t equals = item.find('=');
     if (equals == std::string::npos) continue;
     pairs[std::string(trimmed(item.substr(0, equals)))] =
@@ -35,4 +45,6 @@ inline Settings environment_pairs(const char* name) {
   return pairs;
 }
 
-}  // namespace otel_gpu::lifecycle
+inline Pairs environment_pairs(const char* name) { return parse_pairs(environment(name)); }
+
+}  // namespace otel_gpu
