@@ -155,12 +155,14 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   const std::scoped_lock lock(state().mutex);
   if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && !state().unified_memory_configured)
     return CUPTI_ERROR_NOT_READY;
+  note_switch(kind, true);
   state().kinds[kind] = true;
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   const std::scoped_lock lock(state().mutex);
+  note_switch(kind, false);
   state().kinds[kind] = false;
   return CUPTI_SUCCESS;
 }

@@ -116,6 +116,7 @@ inline CUstream stream_handle(std::uintptr_t stream) {
 
 // What the real one does wrong with graphs. These abort where that would crash or hang.
 void note_recorded(const FakeOperation& operation);  // With the mutex held.
+void note_switch(CUpti_ActivityKind kind, bool on);
 void check_graph_launch();
 
 std::uint64_t wall_now();

@@ -17,6 +17,7 @@ namespace {
 thread_local std::optional<std::uint64_t> flushes_at_copy;
 std::atomic<int> graph_launches{0};
 std::atomic<int> driver_fills{0};
+std::atomic<int> copy_switches{0};
 
 [[noreturn]] void fail(const char* how) {
   static_cast<void>(std::fputs(how, stderr));
@@ -34,6 +35,11 @@ void note_recorded(const FakeOperation& operation) {
              operation.copy_kind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOD) {
     flushes_at_copy = state().flushes;
   }
+}
+
+void note_switch(CUpti_ActivityKind kind, bool on) {
+  const bool of_copies = kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_MEMSET;
+  if (of_copies && state().kinds[kind] != on) ++copy_switches;
 }
 
 void check_graph_launch() {
@@ -76,6 +82,8 @@ void fake_driver_fill(std::uint32_t value, std::size_t bytes) {
   ++driver_fills;
   fake_launch(&fill, 1);
 }
+
+int fake_copy_switches() { return copy_switches; }
 
 int fake_driver_fills() { return driver_fills; }
 

@@ -25,6 +25,7 @@ GRAPHS = """
         "otel_gpu.flush(), cuda.on_threads(1, lambda _: replay())()",
         "otel_gpu.pause(), otel_gpu.flush(), cuda.kernel(), otel_gpu.resume()",
         "otel_gpu.pause(), otel_gpu.flush(), replay(), otel_gpu.resume()",
+        "replay(), otel_gpu.pause(), copy(), otel_gpu.flush(), replay(), otel_gpu.resume()",
     ],
 )
 def test_a_graph_after_a_copy_and_a_flush(on_fake_cuda, between):
@@ -70,6 +71,37 @@ def test_we_fill_only_where_a_copy_may_be_stale(on_fake_cuda, version, fills):
         FAKE_CUPTI_VERSION=version,
     )
     assert got.stdout == f"{fills}\n"
+
+
+@pytest.mark.parametrize("capture", ["all", "sampled"])
+@pytest.mark.parametrize(("version", "switches"), [("130001", False), ("130202", True)])
+def test_a_pause_switches_the_records_of_copies_only_where_that_is_safe(
+    on_fake_cuda, capture, version, switches
+):
+    got = on_fake_cuda(
+        GRAPHS,
+        """
+        def work(size):
+            cuda.copy(size), cuda.kernel()
+            cuda.launch(cuda.operation(kind=cuda.MEMSET, bytes=size))
+            cuda.launch(cuda.operation(kind=cuda.MEMCPY, bytes=size, copy_kind=1, graph=1))
+        before = cuda.cupti().fake_copy_switches()
+        for _ in range(3):
+            with span("request"):
+                work(8)
+                otel_gpu.pause(), work(1000), otel_gpu.resume()
+                work(8)
+        otel_gpu.GPUInstrumentor().uninstrument()
+        work(1000), cuda.launch_many(20_000, cuda.operation(kind=cuda.MEMSET, bytes=1000))
+        otel_gpu.GPUInstrumentor().instrument()
+        print(cuda.cupti().fake_copy_switches() != before)
+    """,
+        FAKE_CUPTI_VERSION=version,
+        OTEL_GPU_CAPTURE=capture,
+    )
+    assert (got.stdout, got.stderr, got.dropped) == (f"{switches}\n", "", {})
+    assert {got.owner(operation) for operation in got.operations} == {"request"}
+    assert len(got.operations) == 3 * 2 * 4
 
 
 def test_threads_take_turns_with_conditional_graphs(on_fake_cuda):

@@ -13,11 +13,12 @@
 namespace otel_gpu::cuda {
 namespace {
 
-// Always together: with kernels alone, graph replays leak device memory in CUPTI 13.0. The last
-// tells of code that is loaded on first use.
-constexpr std::array kOurKinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                               CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
-                               CUPTI_ACTIVITY_KIND_OVERHEAD};
+// The second tells of code that is loaded on first use.
+constexpr std::array kKernelKinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                  CUPTI_ACTIVITY_KIND_OVERHEAD};
+// Never off while the kernels' are on: then graph replays leak device memory in CUPTI 13.0.
+constexpr std::array kCopyKinds{CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                CUPTI_ACTIVITY_KIND_MEMSET};
 
 constexpr CUpti_ActivityKind kPaging = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER;
 
@@ -32,6 +33,7 @@ Activity::Activity(const Cupti& cupti, Tracer& tracer, Subscriber& subscriber, b
       tracer_(tracer),
       subscriber_(subscriber),
       whole_graphs_(whole_graphs),
+      keeps_copies_on_(mishandles_copies(cupti)),
       records_(cupti) {
   instance_ = this;
   cupti_.check(cupti_.register_buffers(
@@ -62,8 +64,9 @@ bool Activity::enable_unified_memory() {
 
 CUptiResult Activity::set_capturing(bool capturing) {
   const std::scoped_lock lock(mutex_);
-  if (std::exchange(capturing_, capturing) == capturing || lent_) return CUPTI_SUCCESS;
-  return switch_our_kinds(capturing);
+  capturing_ = capturing;
+  if (capturing) between_runs_ = false;
+  return lent_ ? CUPTI_SUCCESS : switch_our_kinds();
 }
 
 CUptiResult Activity::switch_kind(CUpti_ActivityKind kind, bool on) {
@@ -71,20 +74,33 @@ CUptiResult Activity::switch_kind(CUpti_ActivityKind kind, bool on) {
   return on ? cupti_.enable(kind) : cupti_.disable(kind);
 }
 
-CUptiResult Activity::switch_our_kinds(bool on) {
-  if (stopped()) return CUPTI_SUCCESS;
+CUptiResult Activity::switch_our_kinds() {
+  const bool copies = capturing_ || keeps_copies_on_;
+  if (copies && !capturing_) copies_recorded_in_pause_ = true;
+  return switch_kinds(capturing_, copies);
+}
+
+CUptiResult Activity::switch_kinds(bool kernels, bool copies) {
+  if (stopped() || (kernels == kernels_on_ && copies == copies_on_)) return CUPTI_SUCCESS;
   subscriber_.set_recording(false);
-  if (on) subscriber_.stale_copy().suspect_all_threads();
-  for (const CUpti_ActivityKind kind : kOurKinds) {
-    const CUptiResult result = switch_kind(kind, on);
-    if (on && result != CUPTI_SUCCESS) return result;
-  }
-  subscriber_.set_recording(on);
-  return CUPTI_SUCCESS;
+  if (copies && !copies_on_) subscriber_.stale_copy().suspect_all_threads();
+  CUptiResult failure = CUPTI_SUCCESS;
+  const auto switch_group = [&](const auto& kinds, bool& is_on, bool on) {
+    if (std::exchange(is_on, on) == on) return;
+    for (const CUpti_ActivityKind kind : kinds) {
+      if (on && failure != CUPTI_SUCCESS) return;
+      if (const CUptiResult result = switch_kind(kind, on); on) failure = result;
+    }
+  };
+  switch_group(kKernelKinds, kernels_on_, kernels);
+  switch_group(kCopyKinds, copies_on_, copies);
+  if (failure == CUPTI_SUCCESS) subscriber_.set_recording(kernels);
+  return failure;
 }
 
 Activity::Harvest Activity::harvest(bool forced) {
   const std::scoped_lock lock(mutex_);
+  between_runs_ = false;
   const Nanos started = now();
   const Nanos offset_before = clock_offset_;
   const bool flushing = !lent_ && !stopped();
@@ -98,7 +114,9 @@ Activity::Harvest Activity::harvest(bool forced) {
   if (std::abs(clock_offset_ - offset_before) > kClockStep) clock_stepped_ = now();
   // In this order: a buffer that comes back in between only makes the time too cautious.
   const Nanos reported_until = stopped() ? started : buffers_.held_since(started);
-  return {.buffers = buffers_.take_completed(),
+  Buffers::List buffers = buffers_.take_completed();
+  between_runs_ = forced;
+  return {.buffers = std::move(buffers),
           .dropped = dropped_.exchange(0),
           .flushed = flushing ? started : 0,
           .reported_until = reported_until,
@@ -138,6 +156,8 @@ void Activity::on_complete(const OtherProfilersBuffer& buffer) {
                     if (is_programs_work(record, kind)) ++dropped_;
                   });
   });
+  // No one would take the copies' records that still come.
+  if (between_runs_ && !capturing_) buffers_.recycle(buffers_.take_completed());
   if (outcome == Buffers::Outcome::backlog) tracer_.wakeup().signal();
   if (outcome != Buffers::Outcome::not_ours) return;
 
@@ -202,7 +222,7 @@ void Activity::collect_every_buffer() {
 void Activity::lend() {
   if (whole_graphs_)
     warn("with OTEL_GPU_GRAPHS=whole, the other profiler sees no kernel inside a graph");
-  if (capturing_) switch_our_kinds(false);
+  switch_kinds(false, false);
   subscriber_.set_away(true);
   collect_every_buffer();
   if (!clock_replaced_) measure_clock();
@@ -230,7 +250,7 @@ void Activity::take_back() {
   collect_every_buffer();
   lent_ = false;
   if (others_clock_ != nullptr) install_our_clock();
-  if (capturing_) switch_our_kinds(true);
+  switch_our_kinds();
   subscriber_.set_away(false);
 }
 

@@ -30,11 +30,15 @@ class Activity {
   // One in a process, as CUPTI's callbacks carry no pointer.
   Activity(const Cupti& cupti, Tracer& tracer, Subscriber& subscriber, bool whole_graphs);
 
+  // CUPTI 13.0 can segfault in its own thread if the records of copies or fills are switched while
+  // the program makes some. So there they stay on in a pause, and only the kernels' are switched.
   CUptiResult set_capturing(bool capturing);
+  [[nodiscard]] bool copies_recorded_in_pause() const { return copies_recorded_in_pause_; }
   // Once the driver is initialised. They stay on, as they cost nothing without managed memory.
   bool enable_unified_memory();
 
-  // Forced, it also takes the records of what is still running, without their times.
+  // The last one of a run is forced. That also takes the records of what is still running, without
+  // their times.
   Harvest harvest(bool forced);
   Buffers& buffers() { return buffers_; }
   [[nodiscard]] const Records& records() const { return records_; }
@@ -62,7 +66,8 @@ class Activity {
   // After a fatal error, a call could start CUPTI again, in the middle of the program's work.
   [[nodiscard]] bool stopped() const { return subscriber_.fatal_error() != CUPTI_SUCCESS; }
   CUptiResult switch_kind(CUpti_ActivityKind kind, bool on);
-  CUptiResult switch_our_kinds(bool on);
+  CUptiResult switch_our_kinds();
+  CUptiResult switch_kinds(bool kernels, bool copies);
   void collect_every_buffer();
   void measure_clock();
   void install_our_clock();
@@ -78,13 +83,18 @@ class Activity {
   Tracer& tracer_;
   Subscriber& subscriber_;
   const bool whole_graphs_;
+  const bool keeps_copies_on_;
   const Records records_;
   Buffers buffers_;
   std::atomic<bool> lent_{false};
+  std::atomic<bool> capturing_{false};
+  std::atomic<bool> between_runs_{false};
+  std::atomic<bool> copies_recorded_in_pause_{false};
   std::atomic<std::uint64_t> dropped_{0};
 
   std::mutex mutex_;  // Never taken in a callback from CUPTI.
-  bool capturing_ = false;
+  bool kernels_on_ = false;
+  bool copies_on_ = false;
   bool unified_memory_ = false;
   ClockOffset cupti_clock_;
   std::atomic<Nanos> clock_offset_{0};

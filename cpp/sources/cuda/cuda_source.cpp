@@ -60,6 +60,8 @@ Nanos CudaSource::report(Activity::Harvest harvest, EventSink& sink) {
   decoder_.missing().counted_already(harvest.dropped);
 
   const bool captured = captured_lately_.exchange(capturing_);
+  decoder_.set_paused_copies(paused_copies(captured));
+  reported_until_ = harvest.reported_until;
   const Records& records = activity_.records();
   for (const auto& buffer : harvest.buffers) {
     records.walk({buffer->bytes.data(), buffer->filled},
@@ -85,6 +87,14 @@ Nanos CudaSource::report(Activity::Harvest harvest, EventSink& sink) {
   });
   decoder_.end_poll(harvest.reported_until, sink);
   return harvest.reported_until;
+}
+
+Decoder::PausedCopies CudaSource::paused_copies(bool captured) const {
+  if (!activity_.copies_recorded_in_pause()) return Decoder::PausedCopies::none;
+  // A launch whose note was lost looks just like one in a pause, and its copy must still count.
+  const Nanos lost = subscriber_.last_note_lost();
+  if (lost != 0 && lost + kSecond >= reported_until_) return Decoder::PausedCopies::none;
+  return captured ? Decoder::PausedCopies::correlated : Decoder::PausedCopies::all;
 }
 
 void CudaSource::report_gaps(Nanos reported_until, bool last, EventSink& sink) {

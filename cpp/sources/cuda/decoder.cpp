@@ -163,6 +163,10 @@ void Decoder::report(const Record& record, Nanos clock_offset, EventSink& sink) 
   missing_.record_arrived(note);
   // Whole graphs are recorded even while capture is off, as CUPTI cannot safely be switched.
   if (std::same_as<Record, GraphRecord> && launch.time == 0) return;
+  if (!std::same_as<Record, KernelRecord> && launch.time == 0 &&
+      (paused_copies_ == PausedCopies::all ||
+       (paused_copies_ == PausedCopies::correlated && record.correlationId != 0)))
+    return;
   if (record.start == 0 || record.end == 0) {
     losses_.add(Loss::unfinished);
     return;

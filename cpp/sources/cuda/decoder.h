@@ -27,6 +27,14 @@ class Decoder {
   void inspect(const CUpti_Activity& record, CUpti_ActivityKind kind, Names& names);
   void end_poll(Nanos reported_until, EventSink& sink);
 
+  // Which copies and fills with no launch were made in a pause, and so are left out.
+  enum class PausedCopies : std::uint8_t {
+    none,
+    correlated,  // Those inside a conditional node have no correlation id, and never a launch.
+    all,
+  };
+  void set_paused_copies(PausedCopies which) { paused_copies_ = which; }
+
   MissingRecords& missing() { return missing_; }
 
  private:
@@ -43,6 +51,7 @@ class Decoder {
   PendingCollectives pending_;
   nccl::Kernels& nccl_;
   Losses& losses_;
+  PausedCopies paused_copies_ = PausedCopies::none;
 };
 
 }  // namespace otel_gpu::cuda

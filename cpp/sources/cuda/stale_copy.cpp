@@ -7,15 +7,13 @@
 namespace otel_gpu::cuda {
 namespace {
 
-constexpr std::uint32_t kFirstMendedVersion = 130202;  // 13.1.115 has the fault, and 13.2.86 not.
-
 // The count of suspicions at the thread's last fill, or zero if it has copied since.
 thread_local std::uint64_t cleared_at = 0;
 
 }  // namespace
 
 StaleCopy::StaleCopy(const Driver& driver, const Cupti& cupti)
-    : driver_(driver), cupti_(cupti), affected_(cupti.version() < kFirstMendedVersion) {}
+    : driver_(driver), cupti_(cupti), affected_(mishandles_copies(cupti)) {}
 
 void StaleCopy::before_copy() noexcept { cleared_at = 0; }
 

@@ -10,6 +10,10 @@
 
 namespace otel_gpu::cuda {
 
+// Whether this CUPTI has the fault below, and the one that Activity avoids in a pause. 13.1.115 has
+// the first, and 13.2.86 not. The second was seen in 13.0.85, and not in 13.5.76.
+inline bool mishandles_copies(const Cupti& cupti) { return cupti.version() < 130202; }
+
 // Keeps a fault of CUPTI before 13.2 from crashing programs that use graphs.
 //
 // After a copy within a device, CUPTI still takes it for the thread's current operation. When that

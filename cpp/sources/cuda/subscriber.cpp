@@ -27,7 +27,8 @@ struct Entry {
 };
 
 // The other calls are watched only while we capture.
-bool is_always_watched(Call call) {
+bool is_always_watched(Call call, const Cupti& cupti) {
+  if (call == Call::copy) return mishandles_copies(cupti);  // They are recorded in a pause too.
   return concerns_memory(call) || uploads_graph(call) || call == Call::create_condition;
 }
 
@@ -61,7 +62,7 @@ Subscriber::Subscriber(const Driver& driver, const Cupti& cupti, Tracer& tracer)
         name != nullptr) {
       calls_[id] = classify(name);
     }
-    if (is_always_watched(calls_[id])) {
+    if (is_always_watched(calls_[id], cupti_)) {
       subscription_.want(CUPTI_CB_DOMAIN_DRIVER_API, id, true);
     } else if (calls_[id] != Call::other) {
       switched_calls_.push_back(id);
@@ -126,10 +127,10 @@ void Subscriber::on_graph_call(const CUpti_CallbackData& data) noexcept {
 
 void Subscriber::on_launch(Call call, const CUpti_CallbackData& data) noexcept {
   accepted_.call_started();
+  if (call == Call::copy && !away_.load(std::memory_order_relaxed)) StaleCopy::before_copy();
   if (!capturing_.load(std::memory_order_relaxed)) return;
   nccl::Kernels::launching(data.correlationId, launch_stream(call, data.functionParams));
   if (away_.load(std::memory_order_relaxed)) return tracer_.losses().add(Loss::other_profiler);
-  if (call == Call::copy) StaleCopy::before_copy();
   const Purpose purpose =
       call == Call::copy || call == Call::fill ? Purpose::other : Purpose::compute;
   LaunchNote note{.launch = note_launch(purpose, clock_.read()),
@@ -143,7 +144,9 @@ void Subscriber::on_launch(Call call, const CUpti_CallbackData& data) noexcept {
   } else if (call == Call::graph) {
     note.launch.extra = graph_of(data.functionParams, graphs_prepared_);
   }
-  if (!launches_.push(note)) tracer_.losses().add(Loss::parent_lost);
+  if (launches_.push(note)) return;
+  tracer_.losses().add(Loss::parent_lost);
+  last_note_lost_.store(now(), std::memory_order_relaxed);
 }
 
 void Subscriber::on_host_call(Call kind, const CUpti_CallbackData& data) noexcept {

@@ -34,6 +34,8 @@ class Subscriber {
   StaleCopy& stale_copy() { return stale_copy_; }
   [[nodiscard]] const AcceptedLaunches& accepted() const { return accepted_; }
 
+  // When a launch last found no room for its note, or zero.
+  [[nodiscard]] Nanos last_note_lost() const { return last_note_lost_; }
   // Of all modules so far.
   [[nodiscard]] DeviceLaunches device_launches() const {
     return {.kernels = launches_kernels_, .graphs = launches_graphs_};
@@ -76,6 +78,7 @@ class Subscriber {
   std::atomic<bool> launches_graphs_{false};
   std::atomic<CUptiResult> fatal_error_{CUPTI_SUCCESS};
   std::atomic<std::uint32_t> graphs_prepared_{0};
+  std::atomic<Nanos> last_note_lost_{0};
   QuickClock clock_;
   Ring<LaunchNote, 1 << 16> launches_;
   std::array<Call, Subscription::kIds> calls_{};
