@@ -41,10 +41,10 @@ def flush(timeout: float = 10.0) -> bool:
 def pause() -> None:
     """Stops capturing. What was launched before is still reported."""
     if _run is not None:
-        _run.switch.set_paused(True)
+        _run.set_paused(True)
 
 
 def resume() -> None:
     """Captures again after `pause()`."""
     if _run is not None:
-        _run.switch.set_paused(False)
+        _run.set_paused(False)

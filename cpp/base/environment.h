@@ -1,8 +1,13 @@
 #pragma once
 
+#include <unistd.h>
+
+#include <array>
 #include <charconv>
+#include <climits>
 #include <cstdlib>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace otel_gpu {
@@ -18,6 +23,12 @@ inline std::string_view trimmed(std::string_view text) {
 inline std::string_view environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+inline std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 // Only if the whole text is one, and it fits.

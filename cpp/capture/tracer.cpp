@@ -4,14 +4,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
-#include <exception>
-#include <thread>
 #include <utility>
 
-#include "base/log.h"
-#include "lifecycle/termination.h"
+#include "base/thread.h"
 
 namespace otel_gpu {
 namespace {
@@ -36,8 +32,7 @@ void Tracer::start(std::shared_ptr<Aggregation> aggregation) {
   const std::scoped_lock lock(mutex_);
   losses_.reset();
   aggregation_ = std::move(aggregation);
-  for (const auto& flush : std::exchange(flushes_, {})) flush->done = true;
-  termination::allow_deferring();
+  for (const auto& flush : std::exchange(flushes_, {})) flush->complete(false);
   paused_ = false;
   started_ = true;
   apply_capturing();
@@ -66,7 +61,7 @@ std::shared_ptr<Flush> Tracer::request(Nanos timeout, bool last) {
   flush->deadline = flush->time + timeout;
   flush->last = last;
   if (sources_.empty() || !aggregation_) {
-    flush->done = flush->caught_up = true;
+    flush->complete(true);
   } else {
     flushes_.push_back(flush);
     wakeup_.signal();
@@ -76,7 +71,7 @@ std::shared_ptr<Flush> Tracer::request(Nanos timeout, bool last) {
 
 void Tracer::attach(Source& source) {
   const std::scoped_lock lock(mutex_);
-  if (sources_.empty()) start_thread();
+  if (sources_.empty()) start_polling();
   sources_.push_back(&source);
   has_sources_ = true;
   apply_capturing();
@@ -128,29 +123,20 @@ void Tracer::apply_capturing() {
   if (aggregation_) aggregation_->set_capturing(capturing);
 }
 
-void Tracer::start_thread() {
-  termination::defer_sigterm();
+void Tracer::start_polling() {
+  if (const auto action = on_first_source_.load()) action();
   span_ends_ = std::make_unique<SpanEnds>(wakeup_);
   range_notes_ = std::make_unique<RangeNotes>(wakeup_);
-  std::thread([this] {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, nullptr);  // The program's signals are not ours to take.
-    pthread_setname_np(pthread_self(), "otel-gpu");
-    collect();
-  }).detach();
+  start_thread("otel-gpu", [this] { poll_forever(); });
 }
 
-void Tracer::collect() {
-  bool warned = false;
+void Tracer::poll_forever() {
   for (;;) {
     Nanos pause = kPollPeriod;
-    try {
+    warn_on_failure([&] {
       const std::scoped_lock lock(round_mutex_);
       if (!exiting) pause = run_round();
-    } catch (const std::exception& error) {
-      if (!std::exchange(warned, true)) warn(std::string("GPU data was lost: ") + error.what());
-    }
+    });
     wakeup_.wait(pause);
   }
 }
@@ -196,8 +182,7 @@ Nanos Tracer::run_round() {
     due = flushes_;  // No later round will serve them.
   }
   for (const auto& flush : due) {
-    flush->caught_up = reported_until >= flush->time;
-    flush->done = true;
+    flush->complete(reported_until >= flush->time);
     std::erase(flushes_, flush);
   }
   return flushes_.empty() ? kPollPeriod : kFlushPollPeriod;

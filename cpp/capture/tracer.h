@@ -10,19 +10,11 @@
 #include "base/ring.h"
 #include "base/wakeup.h"
 #include "capture/aggregation.h"
+#include "capture/flush.h"
 #include "capture/source.h"
 #include "model/losses.h"
 
 namespace otel_gpu {
-
-// One caller's wait for the work that was launched before it.
-struct Flush {
-  Nanos time = 0;
-  Nanos deadline = 0;
-  bool last = false;
-  std::atomic<bool> done{false};
-  std::atomic<bool> caught_up{false};  // Whether all of that work was reported.
-};
 
 // Connects sources to the aggregation, on one tracer thread that starts with the first source. No
 // method waits for that thread, so callers may hold the GIL.
@@ -42,6 +34,7 @@ class OTEL_GPU_API Tracer final : private EventSink {
   std::shared_ptr<Flush> stop(Nanos timeout);
 
   void attach(Source& source);
+  void on_first_source(void (*action)()) { on_first_source_ = action; }
   // `action` runs in exit(), while the tracer thread can still ask the drivers.
   void before_exit(void (*action)()) { before_exit_ = action; }
   [[nodiscard]] bool has_sources() const { return has_sources_.load(); }
@@ -78,8 +71,8 @@ class OTEL_GPU_API Tracer final : private EventSink {
   std::shared_ptr<Flush> request(Nanos timeout, bool last);
   void apply_capturing();
   void read_ranges();
-  void start_thread();
-  [[noreturn]] void collect();
+  void start_polling();
+  [[noreturn]] void poll_forever();
   Nanos run_round();
 
   Losses losses_;
@@ -87,6 +80,7 @@ class OTEL_GPU_API Tracer final : private EventSink {
   // Made with the first source.
   std::unique_ptr<SpanEnds> span_ends_;
   std::unique_ptr<RangeNotes> range_notes_;
+  std::atomic<void (*)()> on_first_source_{nullptr};
   std::atomic<void (*)()> before_exit_{nullptr};
   std::atomic<bool> started_{false};
   std::atomic<bool> has_sources_{false};

@@ -1,37 +1,32 @@
 // What otel_gpu/include/otel_gpu.h finds with dlsym. Members may be appended, and never changed.
 
-#include <algorithm>
-#include <exception>
+#include <memory>
 
 #include "../../otel_gpu/include/otel_gpu.h"
 #include "base/api.h"
+#include "base/thread.h"
 #include "capture/attach.h"
 #include "capture/ranges.h"
 #include "lifecycle/parents.h"
-#include "lifecycle/recorder.h"
+#include "lifecycle/self_start.h"
 
 namespace otel_gpu::lifecycle {
 namespace {
 
 constexpr const char* kDomain = "otel_gpu";  // Nests apart from the program's NVTX ranges.
-constexpr double kLongestFlush = 1e6;
 
-// Where Python is in charge there is no recorder, and this does nothing.
+// Where Python starts the runs, this does nothing.
 template <class Use>
-bool with_recorder(Use use) noexcept {
-  if (Recorder::instance() == nullptr) ensure_started();
-  try {
-    Recorder* recorder = Recorder::instance();
-    if (recorder != nullptr) use(*recorder);
-    return recorder != nullptr;
-  } catch (const std::exception&) {
-    return false;
-  }
+void with_run(Use use) noexcept {
+  if (self_started_run() == nullptr) ensure_started();
+  warn_on_failure([&] {
+    if (Run* run = self_started_run()) use(*run);
+  });
 }
 
 int set_parent(const char* traceparent) {
   const bool valid = set_thread_parent(traceparent != nullptr ? traceparent : "");
-  with_recorder([](Recorder& recorder) { recorder.parents_changed(); });
+  with_run([](Run& run) { run.capture().parents_changed(); });
   return valid ? 0 : -1;
 }
 
@@ -40,14 +35,17 @@ void begin(const char* name) { ranges::push(kDomain, name != nullptr ? name : ""
 void end() { ranges::pop(kDomain); }
 
 void set_paused(int paused) {
-  with_recorder([&](Recorder& recorder) { recorder.set_paused(paused != 0); });
+  with_run([&](Run& run) { run.capture().set_paused(paused != 0); });
 }
 
 int flush(double seconds) {
-  const double timeout = seconds > 0 ? std::min(seconds, kLongestFlush) : 0;
   bool complete = false;
-  with_recorder([&](Recorder& recorder) {
-    complete = recorder.flush(static_cast<Nanos>(timeout * kSecond));
+  with_run([&](Run& run) {
+    const std::shared_ptr<Flush> counted = run.flush(seconds);
+    counted->wait();
+    const std::shared_ptr<Flush> recorded = run.record(true);
+    recorded->wait();
+    complete = counted->caught_up && recorded->caught_up;
   });
   return complete ? 0 : -1;
 }

@@ -33,12 +33,8 @@ void go_first() noexcept {
     pythons_reader = last;
 }
 
-void start_reading() noexcept {
-  if (!reading.load(std::memory_order_relaxed) && !reading.exchange(true)) go_first();
-}
-
 // 00-<trace>-<span>-<flags>. A later version may append fields.
-std::optional<Parent> parse(std::string_view text) {
+std::optional<Traceparent> parse(std::string_view text) {
   constexpr std::size_t kLength = 55;
   if (text.size() < kLength || text.starts_with("ff")) return std::nullopt;
   if (text.size() > kLength && (text.starts_with("00") || text[kLength] != '-'))
@@ -50,25 +46,31 @@ std::optional<Parent> parse(std::string_view text) {
   const auto field = [&](std::size_t at, std::size_t digits) {
     return parse_integer<std::uint64_t>(text.substr(at, digits), 16).value_or(0);
   };
+  const auto flags = static_cast<std::uint8_t>(field(53, 2));
   const Parent parent{.trace = {.high = field(3, 16), .low = field(19, 16)},
                       .span = field(36, 16),
-                      .sampled = (field(53, 2) & 1U) != 0,
+                      .sampled = (flags & 1U) != 0,
                       .shared = true};
-  return parent.known() && parent.trace != TraceId{} ? std::optional(parent) : std::nullopt;
+  if (!parent.known() || parent.trace == TraceId{}) return std::nullopt;
+  return Traceparent{.parent = parent, .flags = flags};
 }
 
 }  // namespace
 
-void inherit_process_parent() {
-  start_reading();
+void start_reading_parents() noexcept {
+  if (!reading.load(std::memory_order_relaxed) && !reading.exchange(true)) go_first();
+}
+
+Traceparent read_process_parent() {
   const std::string_view text = trimmed(environment("TRACEPARENT"));
-  if (const std::optional<Parent> parent = parse(text)) {
-    process_parent = new Parent(*parent);  // Never freed: launches read it.
-  } else if (!text.empty()) {
+  const std::optional<Traceparent> parsed = parse(text);
+  process_parent = parsed ? new Parent(parsed->parent) : &kNone;  // Never freed: launches read it.
+  if (!parsed && !text.empty()) {
     warn("TRACEPARENT='" + exportable(text, 200) +
          "' is ignored: it must be 00-<32 hex digits>-<16 hex digits>-<2 hex digits>, in lower "
          "case");
   }
+  return parsed.value_or(Traceparent{});
 }
 
 void go_before_python() noexcept {
@@ -76,10 +78,10 @@ void go_before_python() noexcept {
 }
 
 bool set_thread_parent(std::string_view traceparent) noexcept {
-  start_reading();
+  start_reading_parents();
   traceparent = trimmed(traceparent);
-  const std::optional<Parent> next = parse(traceparent);
-  const Parent last = std::exchange(thread_parent, next.value_or(kNone));
+  const std::optional<Traceparent> next = parse(traceparent);
+  const Parent last = std::exchange(thread_parent, next ? next->parent : kNone);
   open_and_sampled += static_cast<int>(thread_parent.sampled) - static_cast<int>(last.sampled);
   if (last.known() && last != thread_parent) Tracer::instance().span_ended(last.span);
   return next || traceparent.empty();

@@ -1,12 +1,25 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
+
+#include "base/api.h"
+#include "model/parent.h"
 
 // The application's spans, as a program with no Python names them: by W3C traceparent.
 namespace otel_gpu::lifecycle {
 
-// TRACEPARENT is the span of every thread that has none of its own.
-void inherit_process_parent();
+struct Traceparent {
+  Parent parent;  // Unknown if there is none.
+  std::uint8_t flags = 0;
+};
+
+// The span in TRACEPARENT, which stands in wherever a thread has none of its own. A malformed one
+// gets a warning.
+OTEL_GPU_API Traceparent read_process_parent();
+
+// Has launches ask this file for their parents.
+void start_reading_parents() noexcept;
 
 // For a program that embeds Python, whose module installs a reader of its own.
 void go_before_python() noexcept;

@@ -3,16 +3,17 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
-#include <climits>
 #include <cstdint>
-#include <map>
+#include <memory>
 #include <random>
 #include <variant>
 
 #include "base/environment.h"
 #include "base/pairs.h"
 #include "base/text.h"
+#include "model/job.h"
 #include "otlp/common.h"
 
 namespace otel_gpu::lifecycle {
@@ -20,8 +21,6 @@ namespace {
 
 constexpr unsigned kAttributes = 1;
 constexpr std::size_t kLongestText = 1 << 16;
-
-using Values = std::map<std::string, std::variant<std::string, int>>;
 
 std::string random_uuid() {
   std::random_device entropy;
@@ -32,27 +31,42 @@ std::string random_uuid() {
   return format_uuid(bytes.data());
 }
 
-}  // namespace
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
+// The same for as long as the process lives, and another in a forked child.
+std::string instance_id() {
+  struct Instance {
+    pid_t process;
+    std::string id;
+  };
+  static std::atomic<const Instance*> current{nullptr};  // Never freed: others may be reading it.
+  const Instance* known = current;
+  if (known == nullptr || known->process != getpid()) {
+    auto made = std::make_unique<const Instance>(Instance{getpid(), random_uuid()});
+    if (current.compare_exchange_strong(known, made.get())) known = made.release();
+  }
+  return known->id;
 }
 
-std::string encode_resource(const Job& job) {
-  const std::string program = program_invocation_short_name;
-  Values values{{"service.name", "unknown_service:" + program},
-                {"service.instance.id", random_uuid()},
-                {"host.name", host_name()},
-                {"process.executable.name", program},
-                {"telemetry.sdk.name", "otel-gpu"},
-                {"telemetry.sdk.language", "cpp"},
-                {"telemetry.sdk.version", OTEL_GPU_VERSION}};
+}  // namespace
+
+ResourceAttributes process_attributes() {
+  const Job job = current_job();
+  ResourceAttributes values{{"service.instance.id", instance_id()},
+                            {"host.name", exportable(host_name(), kLongestText)}};
   if (!job.id.empty()) values["gpu.job.id"] = job.id;
   if (job.rank) values["gpu.rank"] = *job.rank;
   if (job.local_rank) values["gpu.local_rank"] = *job.local_rank;
   if (job.world_size) values["gpu.world_size"] = *job.world_size;
+  return values;
+}
+
+std::string resource_without_sdk() {
+  const std::string program = program_invocation_short_name;
+  ResourceAttributes values = process_attributes();
+  values.insert({{"service.name", "unknown_service:" + program},
+                 {"process.executable.name", program},
+                 {"telemetry.sdk.name", "otel-gpu"},
+                 {"telemetry.sdk.language", "cpp"},
+                 {"telemetry.sdk.version", OTEL_GPU_VERSION}});
   for (const auto& [key, value] : environment_pairs("OTEL_RESOURCE_ATTRIBUTES"))
     values[key] = value;
   if (const std::string_view name = environment("OTEL_SERVICE_NAME"); !name.empty())

@@ -1,14 +1,19 @@
 #pragma once
 
+#include <map>
 #include <string>
+#include <variant>
 
-#include "model/job.h"
+#include "base/api.h"
 
 namespace otel_gpu::lifecycle {
 
-std::string host_name();
+using ResourceAttributes = std::map<std::string, std::variant<std::string, int>>;
 
-// An OTLP Resource: what a Python process of the job would have, from the standard settings.
-std::string encode_resource(const Job& job);
+// What tells this process from all others. What the user has set comes before these.
+OTEL_GPU_API ResourceAttributes process_attributes();
+
+// A whole resource, encoded, for a process that has no SDK to make one.
+std::string resource_without_sdk();
 
 }  // namespace otel_gpu::lifecycle

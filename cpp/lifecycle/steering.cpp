@@ -71,17 +71,18 @@ Steering::Steering()
   path_ = "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(descriptor);
 }
 
-Steering::Wish Steering::poll() {
+Steering::State Steering::poll() {
   const std::uint64_t order = shared_->order;
   const bool is_new = std::exchange(polled_, order) != order;
   const bool pause = (order & 1U) != 0;
   const Nanos time = wall_now();
   const Nanos last_edge = time >= until_ ? until_ : time >= from_ ? from_ : 0;
-  if (std::cmp_greater(order, last_edge)) return {.paused = pause, .resumed = is_new && !pause};
+  if (std::cmp_greater(order, last_edge))
+    return {.paused = pause, .just_resumed = is_new && !pause};
   return {.paused = time < from_ || time >= until_};
 }
 
-void Steering::acknowledge() { shared_->obeyed = polled_; }
+void Steering::acknowledge() { shared_->acknowledged = polled_; }
 
 Nanos Steering::time_to_poll(Nanos at_most) const {
   const Nanos time = wall_now();

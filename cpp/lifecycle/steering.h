@@ -16,9 +16,9 @@ namespace otel_gpu {
 // only the same user in, nothing listens, and nothing is left behind. One thread at a time.
 class OTEL_GPU_API Steering {
  public:
-  struct Wish {
+  struct State {
     bool paused = false;
-    bool resumed = false;  // By an order that is new. It lifts the program's own pause too.
+    bool just_resumed = false;  // By an order that is new.
   };
 
   // Starts under the order of the process that we were forked from, else under that of the one
@@ -26,8 +26,8 @@ class OTEL_GPU_API Steering {
   Steering();
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  Wish poll();
-  // Tells the command that the last poll's wish is in force.
+  State poll();
+  // Tells the command that the last poll's state is in force.
   void acknowledge();
   // How long a caller may sleep, up to `at_most`, and not miss the window's next edge.
   [[nodiscard]] Nanos time_to_poll(Nanos at_most) const;
@@ -37,7 +37,7 @@ class OTEL_GPU_API Steering {
   // As in otel_gpu/cli/steer.py.
   struct Shared {
     std::atomic<std::uint64_t> order;  // Its wall time, with the lowest bit set for a pause.
-    std::atomic<std::uint64_t> obeyed;
+    std::atomic<std::uint64_t> acknowledged;
   };
 
  private:

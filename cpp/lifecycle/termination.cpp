@@ -70,7 +70,7 @@ void on_signal(int signal) {
 
 }  // namespace
 
-void defer_sigterm() {
+void defer_signals() {
   // The kernel ignores a default signal for a container's first process.
   if (getpid() == 1) return;
   owner = getpid();
@@ -91,6 +91,8 @@ void defer_sigterm() {
 }
 
 bool requested() { return received != 0; }
+
+Nanos requested_at() { return received_at; }
 
 void stop_deferring() {
   deferring = false;

@@ -1,35 +1,86 @@
+#define PY_SSIZE_T_CLEAN
 #include "python/process.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
 
-#include "lifecycle/start.h"
+#include "base/thread.h"
+#include "lifecycle/parents.h"
+#include "lifecycle/resource.h"
 #include "lifecycle/steering.h"
 #include "model/job.h"
+#include "python/c_api.h"
+#include "recording/writer.h"
 
 namespace nb = nanobind;
 
 namespace otel_gpu::python {
+namespace {
+
+using recording::Writer;
+
+// record(writer, is_metrics, request). It gives the GIL up while it waits for the disk. At exit,
+// Python ends a daemon thread that asks for the GIL again by unwinding it, which nanobind's frames
+// would turn into an abort. So this is a plain C function.
+PyObject* record(PyObject* /*self*/, PyObject* arguments) {
+  PyObject* object = nullptr;
+  int is_metrics = 0;
+  const char* bytes = nullptr;
+  Py_ssize_t size = 0;
+  if (PyArg_ParseTuple(arguments, "O!py#", nb::type<Writer>().ptr(), &object, &is_metrics, &bytes,
+                       &size) == 0)
+    return nullptr;
+  Writer* writer = nb::inst_ptr<Writer>(object);
+  bool written = false;
+  PyThreadState* state = PyEval_SaveThread();
+  warn_on_failure([&] {
+    written =
+        writer->write(is_metrics != 0 ? recording::Signal::metrics : recording::Signal::traces,
+                      {bytes, static_cast<std::size_t>(size)});
+  });
+  PyEval_RestoreThread(state);
+  return PyBool_FromLong(written ? 1 : 0);
+}
+
+void define_recording(nb::module_& module) {
+  nb::class_<Writer>(module, "RecordingWriter").def_prop_ro("failed", &Writer::failed);
+  module.def("open_recording", [](const nb::bytes& folder, const nb::bytes& stem) {
+    return std::make_shared<Writer>(
+        Writer::Files{.folder = folder.c_str(),
+                      .stem = stem.size() != 0 ? stem.c_str() : Writer::own_stem(),
+                      .fix = "set OTEL_GPU_OUTPUT to a writable folder with room"});
+  });
+  static PyMethodDef definition{"record", record, METH_VARARGS, nullptr};
+  module.attr("record") = checked(PyCFunction_New(&definition, nullptr));
+}
+
+}  // namespace
 
 void define_process(nb::module_& module) {
+  define_recording(module);
   module.def("current_job", [] {
     const Job job = current_job();
     return nb::make_tuple(job.rank, job.local_rank, job.world_size, job.id);
   });
-  module.def("take_charge", lifecycle::stand_down);
+  module.def("process_attributes", lifecycle::process_attributes);
+  module.def("read_process_parent", [] {
+    const auto [parent, flags] = lifecycle::read_process_parent();
+    return nb::make_tuple(
+        (nb::int_(parent.trace.high) << nb::int_(64)) | nb::int_(parent.trace.low), parent.span,
+        flags);
+  });
 
+  // For `otel-gpu run`, which captures nothing, and only keeps the last order for later children.
   nb::class_<Steering>(module, "Steering")
       .def(nb::init<>())
       .def_prop_ro("path", &Steering::path)
-      .def("poll",
+      .def("acknowledge_orders",
            [](Steering& self) {
-             const Steering::Wish wish = self.poll();
-             return nb::make_tuple(wish.paused, wish.resumed);
-           })
-      .def("acknowledge", &Steering::acknowledge)
-      .def("time_to_poll",
-           [](const Steering& self, double at_most) {
-             return to_seconds(self.time_to_poll(static_cast<Nanos>(at_most * kSecond)));
+             self.poll();
+             self.acknowledge();
            })
       .def_static("close", Steering::close);
 }

@@ -5,16 +5,16 @@
 
 #include <atomic>
 #include <cerrno>
-#include <cstring>
+#include <filesystem>
+#include <system_error>
 
 #include "base/clock.h"
 #include "base/environment.h"
 #include "base/finally.h"
 #include "base/log.h"
-#include "lifecycle/resource.h"
 #include "otlp/proto_writer.h"
 
-namespace otel_gpu::lifecycle {
+namespace otel_gpu::recording {
 namespace {
 
 constexpr std::size_t kPartDigits = 6;  // So that the parts' names sort in order.
@@ -39,39 +39,43 @@ int append(const std::string& path, std::string_view bytes) {
 
 }  // namespace
 
-RecordingFile::RecordingFile(const std::string& stem, std::string_view signal)
-    : folder_(environment("OTEL_GPU_RUN_FOLDER")),
-      stem_(stem),
-      signal_(signal),
-      part_bytes_(environment_integer<std::size_t>("OTEL_GPU_RUN_PART_BYTES").value_or(0)) {}
-
-std::string RecordingFile::make_stem() {
-  return host_name() + "-" + std::to_string(getpid()) + "-" +
-         std::to_string(wall_now() / kMillisecond) + "-" +
-         std::string(environment("OTEL_GPU_RUN_ID")) + "-native";
+std::string Writer::own_stem() {
+  // The time tells apart the runs of a container, whose process ids repeat.
+  std::string stem = host_name() + "-" + std::to_string(getpid()) + "-" +
+                     std::to_string(wall_now() / kMillisecond);
+  if (const std::string_view run = environment("OTEL_GPU_RUN_ID"); !run.empty())
+    stem.append("-").append(run);
+  return stem;
 }
 
-bool RecordingFile::write(std::string_view request) {
+bool Writer::write(Signal signal, std::string_view request) {
   std::string message;
   otlp::ProtoWriter(message).raw(__builtin_bswap32(static_cast<std::uint32_t>(request.size())));
   message += request;
-  const int error = append(path(), message);
-  if (error == 0) written_ += message.size();
-  static std::atomic<bool> warned{false};
-  if (error != 0 && !warned.exchange(true)) {
-    warn("cannot record in " + folder_ + " (" + std::strerror(error) +
-         "); give otel-gpu run -o a writable folder with room");
+
+  const std::scoped_lock lock(mutex_);
+  std::error_code error;
+  if (files_.part_bytes == 0) std::filesystem::create_directories(files_.folder, error);
+  if (!error) error.assign(append(path(signal), message), std::generic_category());
+  if (!error) {
+    written_.at(static_cast<std::size_t>(signal)) += message.size();
+    return true;
   }
-  return error == 0;
+  failed_ = true;
+  static std::atomic<bool> warned{false};
+  if (!warned.exchange(true))
+    warn("cannot record in " + files_.folder + " (" + error.message() + "); " + files_.fix);
+  return false;
 }
 
-std::string RecordingFile::path() const {
+std::string Writer::path(Signal signal) const {
   std::string part;
-  if (part_bytes_ != 0) {
-    part = std::to_string(written_ / part_bytes_);
+  if (files_.part_bytes != 0) {
+    part = std::to_string(written_.at(static_cast<std::size_t>(signal)) / files_.part_bytes);
     part.insert(0, "." + std::string(kPartDigits - std::min(part.size(), kPartDigits), '0'));
   }
-  return folder_ + "/" + stem_ + part + "." + signal_ + ".otlp";
+  return files_.folder + "/" + files_.stem + part +
+         (signal == Signal::traces ? ".traces.otlp" : ".metrics.otlp");
 }
 
-}  // namespace otel_gpu::lifecycle
+}  // namespace otel_gpu::recording

@@ -187,11 +187,11 @@ def _steer(pid: int, state: str, *, as_json: bool) -> None:
     from otel_gpu.cli.steer import steer
 
     with _errors():
-        obeyed, late = steer(pid, pause=state == "paused")
+        answered, late = steer(pid, pause=state == "paused")
     if as_json:
-        typer.echo(json.dumps({state: obeyed, "pending": late}))
-    elif obeyed:
-        typer.echo(f"{state} {', '.join(map(str, obeyed))}")
+        typer.echo(json.dumps({state: answered, "pending": late}))
+    elif answered:
+        typer.echo(f"{state} {', '.join(map(str, answered))}")
     if late:
         _fail(f"no answer yet from {', '.join(map(str, late))}; the order stands until it is read")
 

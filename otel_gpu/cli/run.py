@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from otel_gpu import settings
+from otel_gpu import _native, settings
 from otel_gpu.cli import CommandError, environment, report
 from otel_gpu.cli.child import Child, end_like
 from otel_gpu.cli.follower import Follower
@@ -23,7 +23,6 @@ from otel_gpu.cli.native_files import native_files
 from otel_gpu.cli.native_telemetry import NativeTelemetry
 from otel_gpu.export import destinations
 from otel_gpu.export.exit_deadline import HEALTHY_PACE, Deadline
-from otel_gpu.lifecycle.steering import Steering
 from otel_gpu.messages import say
 from otel_gpu.recording.reader import RecordingError
 from otel_gpu.recording.writer import EXPORTED_MARK
@@ -45,7 +44,8 @@ def run(
     session = _Session(output)
     environment.prepare(session.folder, session.id, keep=session.keep)
     environment.open_window(delay, duration)
-    steering = Steering(hold=lambda _paused, _resumed: None)  # Only for later children to inherit.
+    steering = _native.Steering()
+    os.environ["OTEL_GPU_STEERING"] = steering.path  # A later child starts under the last order.
     try:
         child = Child(command)
     except OSError as error:
@@ -55,7 +55,7 @@ def run(
 
     session.follow()
     while (status := child.wait(_PERIOD)) is None:
-        steering.obey()
+        steering.acknowledge_orders()
     steering.close()
     try:
         outcome = session.finish(as_json=as_json)

@@ -10,12 +10,12 @@ from pathlib import Path
 from otel_gpu.cli import CommandError
 
 _LINK = "/memfd:otel-gpu-steering (deleted)"
-_ORDER, _OBEYED = 0, 1
+_ORDER, _ACKNOWLEDGED = 0, 1
 _TIMEOUT = 5.0
 
 
 def steer(pid: int, *, pause: bool) -> tuple[list[int], list[int]]:
-    """Tells a process and its descendants. Returns those that have obeyed, and those yet to."""
+    """Tells a process and its descendants. Returns those that have answered, and those yet to."""
     told: dict[int, memoryview] = {}
     order = time.time_ns() & ~1 | pause
     # Until no one is new: a child that starts later than its parent is told inherits the order.
@@ -35,7 +35,7 @@ def steer(pid: int, *, pause: bool) -> tuple[list[int], list[int]]:
 
 
 def _owes(pid: int, words: memoryview) -> bool:
-    return words[_OBEYED] != words[_ORDER] and _find(pid) is not None  # Unless it has ended.
+    return words[_ACKNOWLEDGED] != words[_ORDER] and _find(pid) is not None  # Unless it has ended.
 
 
 def _family(pid: int) -> list[int]:

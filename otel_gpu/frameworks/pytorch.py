@@ -14,7 +14,7 @@ from opentelemetry.trace import SpanContext
 from otel_gpu import _native
 from otel_gpu.frameworks import pytorch_calls
 from otel_gpu.lifecycle.providers import Providers
-from otel_gpu.lifecycle.switch import Switch
+from otel_gpu.lifecycle.sampled_spans import SampledSpans
 from otel_gpu.messages import say
 
 # The releases whose headers agree with cpp/pytorch/torch_abi.h.
@@ -26,7 +26,7 @@ _LONGEST_READ = 1.0
 class PyTorch:
     """For one run of tracing. It does nothing until the program imports torch."""
 
-    def __init__(self, switch: Switch, providers: Providers, inherited: SpanContext) -> None:
+    def __init__(self, switch: SampledSpans, providers: Providers, inherited: SpanContext) -> None:
         self._switch = switch
         self._providers = providers
         self._inherited = inherited
@@ -39,12 +39,11 @@ class PyTorch:
 
     def end_overdue_steps(self) -> None:
         _native.end_overdue_steps()
-        self._switch.follow_steps()
+        self._switch.set_step_open(_native.steps_want_capture())
 
     def stop(self) -> None:
         self._stopped = True
         _native.follow_steps(False)
-        self._switch.watch(None)
         _native.follow_operators(False)
         # The interpreter is about to free the frames of daemon threads.
         deadline = time.monotonic() + _LONGEST_READ
@@ -62,7 +61,7 @@ class PyTorch:
             say(f"steps and operators are not traced in this PyTorch: {error}", once="steps")
             return
         if self._wants_operators and _hook_operators(torch):
-            self._switch.watch(_native.follow_operators)
+            _native.follow_operators(True)
 
     def _prepare_step(self) -> None:
         if _native.step_needs_trace():
@@ -71,7 +70,7 @@ class PyTorch:
             else:
                 trace_id = secrets.randbits(128)  # Programs seed `random`, and rely on its order.
                 _native.set_step_trace(trace_id, 0, self._providers.samples(trace_id, "train.step"))
-        self._switch.follow_steps()
+        self._switch.set_step_open(_native.steps_want_capture())
 
 
 @cache

@@ -10,11 +10,12 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from otel_gpu import _native
-from otel_gpu.lifecycle.switch import Switch
+from otel_gpu.lifecycle.sampled_spans import SampledSpans
 from otel_gpu.messages import say
 from otel_gpu.recording.writer import MetricRecorder, Recording, SpanRecorder
 from otel_gpu.sdk import job, private_random
 from otel_gpu.sdk.logger_provider import logger_provider
+from otel_gpu.sdk.sampling import sampling_bound
 
 
 def processors_of(tracer_provider: object) -> list[SpanProcessor]:
@@ -49,25 +50,25 @@ class SpanWatcher(SpanProcessor):
     """Tells the tracer when spans end, and follows the provider's flush and shutdown."""
 
     def __init__(
-        self, flush: Callable[[float], object], stop: Callable[[], None], switch: Switch
+        self, flush: Callable[[float], object], stop: Callable[[], None], sampled: SampledSpans
     ) -> None:
-        self._switch = switch
+        self._sampled = sampled
         self._flush = flush
         self._stop = stop
         self._note_start, self._note_end = _native.processor_hooks(_keep_links)
         # Each Python frame here would cost every span of the program. `id` just does nothing.
         vars(self).update(_on_ending=id)
-        if not switch.on_demand:
+        if not _native.options().only_sampled:
             vars(self).update(on_start=self._note_start, on_end=self._note_end)
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         self._note_start(span)
         if span.context.trace_flags.sampled:
-            self._switch.span_started(span)
+            self._sampled.span_started(span)
 
     def on_end(self, span: ReadableSpan) -> None:
         self._note_end(span)
-        self._switch.span_ended(span.context.span_id)
+        self._sampled.span_ended(span.context.span_id)
 
     def force_flush(self, timeout_millis: int = 30000) -> bool:
         # The program's own spans come next, so we neither use up the time nor report failure.
@@ -156,6 +157,13 @@ class Providers:
         except Exception as error:  # It would take every other span in the queue with it.
             say(f"the sampler failed, so work under no span is kept: {error!r}", once="sampler")
             return True
+
+    def span_processors_are_ours(self) -> bool:
+        return bool(self._our_processors)
+
+    def sampling_bound(self) -> int | None:
+        """For the run's thread, which cannot ask the sampler. None if it is not a stock one."""
+        return sampling_bound(getattr(self.tracer, "sampler", None))
 
     def record_metrics(self) -> None:
         if self._metric_recorder:

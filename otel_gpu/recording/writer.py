@@ -1,10 +1,6 @@
-"""A recording: OTLP requests, each after its length, like the Collector's file exporter's."""
+"""Puts what Python has into a recording, through the writer of cpp/recording/writer.h."""
 
 import os
-import socket
-import struct
-import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +12,7 @@ from opentelemetry.sdk.metrics.export import MetricReader, MetricsData
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
-from otel_gpu.messages import say
+from otel_gpu import _native
 
 EXPORTED_MARK = ".exported"
 
@@ -35,41 +31,19 @@ def tell_run_of_export() -> None:
 class Recording:
     """This process's files, each made when it gets its first message."""
 
-    def __init__(self, folder: str, stem: str | None = None) -> None:
+    def __init__(self, folder: str, stem: str = "") -> None:
         self.folder = folder
         self.restart(stem)
 
-    def restart(self, stem: str | None = None) -> None:
-        # The time tells apart the runs of a container, whose process ids repeat.
-        parts = (socket.gethostname(), os.getpid(), time.time_ns() // 1_000_000, run_id())
-        self._stem = stem or "-".join(map(str, filter(None, parts)))
-        self._lock = threading.RLock()
-        self.failed = False
+    def restart(self, stem: str = "") -> None:
+        self.writer = _native.open_recording(os.fsencode(self.folder), os.fsencode(stem))
+
+    @property
+    def failed(self) -> bool:
+        return self.writer.failed
 
     def write(self, signal: Literal["traces", "metrics"], body: bytes) -> bool:
-        try:
-            os.makedirs(self.folder, exist_ok=True)
-            with self._lock:
-                _append(os.path.join(self.folder, f"{self._stem}.{signal}.otlp"), body)
-        except OSError as error:
-            self.failed = True
-            say(
-                f"cannot record in {self.folder} ({error.strerror}); "
-                "set OTEL_GPU_OUTPUT to a writable folder with room",
-                once="recording",
-            )
-            return False
-        return True
-
-
-def _append(path: str, body: bytes) -> None:
-    size = os.path.getsize(path) if os.path.exists(path) else 0
-    try:
-        with open(path, "ab") as file:
-            file.write(struct.pack(">I", len(body)) + body)
-    except OSError:
-        os.truncate(path, size)  # Half a message would hide every later one.
-        raise
+        return _native.record(self.writer, signal == "metrics", body)
 
 
 class SpanRecorder(SpanExporter):

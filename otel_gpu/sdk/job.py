@@ -1,8 +1,6 @@
 """Which process of which job this is, from what its launcher put in the environment."""
 
 import os
-import socket
-import uuid
 from functools import cache
 from typing import NamedTuple
 
@@ -10,7 +8,7 @@ from opentelemetry.sdk.resources import Resource
 
 from otel_gpu import _native
 
-_instance_ids: dict[int, str] = {}  # By process id: ours, and those of the parents we forked from.
+_instance_ids: set[object] = set()  # Ours, and those of the parents that we forked from.
 
 
 class Job(NamedTuple):
@@ -25,20 +23,12 @@ def current() -> Job:
 
 def describe(resource: Resource) -> Resource:
     """Adds what tells this process from all others. What the user has set is kept."""
-    rank, local_rank, world_size, job_id = _native.current_job()
-    attributes = {
-        "service.instance.id": _instance_id(),
-        "host.name": socket.gethostname(),
-        "gpu.job.id": job_id or None,
-        "gpu.rank": rank,
-        "gpu.local_rank": local_rank,
-        "gpu.world_size": world_size,
-    }
-    known = Resource({key: value for key, value in attributes.items() if value is not None})
+    known = _native.process_attributes()
+    _instance_ids.add(instance := known["service.instance.id"])
     own: dict[str, str | int] = {"process.pid": os.getpid()}
-    if resource.attributes.get("service.instance.id") in _instance_ids.values():
-        own["service.instance.id"] = _instance_id()  # A forked child has its parent's resource.
-    return known.merge(resource).merge(Resource(own))
+    if resource.attributes.get("service.instance.id") in _instance_ids:
+        own["service.instance.id"] = instance  # A forked child has its parent's resource.
+    return Resource(known).merge(resource).merge(Resource(own))
 
 
 def resource_of(*providers: object) -> Resource:
@@ -48,10 +38,6 @@ def resource_of(*providers: object) -> Resource:
         if isinstance(resource, Resource):
             return resource
     return _default_resource(os.getpid())
-
-
-def _instance_id() -> str:
-    return _instance_ids.get(pid := os.getpid()) or _instance_ids.setdefault(pid, str(uuid.uuid4()))
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import time
 
 import pytest
@@ -156,3 +157,29 @@ def test_only_the_window_is_captured(start, tmp_path):
 def test_a_process_that_is_not_traced(start, pid, message):
     pid = start("sleep", "60").pid if pid == os.getpid() else pid
     assert message in programs.run([COMMAND, "pause", pid], exit_code=1).stderr
+
+
+def test_a_python_that_never_gives_up_the_gil_is_still_steered_and_recorded(start, tmp_path):
+    app = programs.write_program(
+        tmp_path,
+        JOB,
+        """
+        import ctypes
+        cuda.init()
+        libc, mutex = ctypes.PyDLL(None), ctypes.create_string_buffer(64)
+        libc.pthread_mutex_lock(mutex)
+        with span("request"):
+            cuda.kernel("first")
+        open("launched", "w").close()
+        libc.pthread_mutex_lock(mutex)  # Never returns, and holds the GIL.
+    """,
+    )
+    output = tmp_path / "recording"
+    job = start(programs.LAUNCHER, "--gpu", "--gpu_output", output, "python", app)
+    wait_for((tmp_path / "launched").exists, 60)
+    assert steer("pause", job.pid) == {"paused": [job.pid], "pending": []}
+    wait_for(lambda: list(output.glob("*.traces.otlp")), 60)
+    job.terminate()
+    assert job.wait(60) == -signal.SIGTERM
+    got = Data.from_recording(output)
+    assert (kernels(got), got.total("gpu.kernel.launches")) == (["first"], 1)

@@ -136,7 +136,7 @@ def test_the_package_may_be_imported_a_second_time(in_code):
         with mock.patch.dict(sys.modules):
             for name in [name for name in sys.modules if name.startswith("otel_gpu")]:
                 del sys.modules[name]
-            from otel_gpu._native import Capture
+            from otel_gpu._native import Run
         contextvars.copy_context().run(cuda.kernel, "gemm")
     """)
     assert "1 x  gemm" in got.stderr

@@ -4,6 +4,7 @@ import pytest
 from opentelemetry.sdk.resources import Resource
 
 from otel_gpu.sdk import job
+from support import programs
 from support.otlp import attributes
 
 BATCH_SCRIPT = "SLURM_JOB_ID=77 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NTASKS=16"
@@ -50,12 +51,18 @@ def test_what_the_user_has_set_is_kept(monkeypatch):
     assert dict(job.describe(Resource(theirs)).attributes) == {**theirs, "process.pid": os.getpid()}
 
 
-def test_a_forked_child_replaces_its_parents_instance_id(monkeypatch):
-    parent = job.describe(Resource({}))
-    assert job.describe(parent) == parent
-    monkeypatch.setattr(os, "getpid", lambda: parent.attributes["process.pid"] + 1)
-    child = job.describe(parent).attributes
-    assert child["service.instance.id"] != parent.attributes["service.instance.id"]
+def test_a_forked_child_replaces_its_parents_instance_id():
+    program = """if True:
+        import os
+        from opentelemetry.sdk.resources import Resource
+        from otel_gpu.sdk import job
+        parent = job.describe(Resource({}))
+        assert job.describe(parent) == parent
+        os.fork() and os.wait()
+        print(job.describe(parent).attributes["service.instance.id"])
+    """
+    child, parent = programs.run(["python", "-c", program]).stdout.split()
+    assert child != parent
 
 
 def test_two_ranks_never_share_a_series_even_under_one_instance_id(on_fake_cuda):

@@ -1,4 +1,4 @@
-#include "lifecycle/start.h"
+#include "lifecycle/self_start.h"
 
 #include <pthread.h>
 #include <strings.h>
@@ -18,7 +18,7 @@
 #include "base/pairs.h"
 #include "capture/attach.h"
 #include "lifecycle/parents.h"
-#include "lifecycle/recorder.h"
+#include "lifecycle/resource.h"
 #include "model/options.h"
 #include "sources/cuda/attach.h"
 #include "sources/mpi/attach.h"
@@ -30,9 +30,11 @@ namespace {
 struct Decision {
   std::recursive_mutex mutex;  // Starting may load a library that calls a hook.
   bool made = false;
+  std::shared_ptr<Run> owner;
+  std::atomic<Run*> run{nullptr};  // For those who must not wait for the mutex.
 };
 
-std::atomic<bool> python_in_charge{false};
+std::atomic<bool> left_to_python{false};
 
 // A forked child decides anew.
 Decision& decision() {
@@ -61,6 +63,24 @@ void take_settings() {
   set_options(environment("OTEL_GPU_RUN_SETTINGS"));
 }
 
+void start_run(const std::string& folder) {
+  auto writer = std::make_shared<recording::Writer>(recording::Writer::Files{
+      .folder = folder,
+      .stem = recording::Writer::own_stem() + "-native",
+      .fix = "give otel-gpu run -o a writable folder with room",
+      .part_bytes = environment_integer<std::size_t>("OTEL_GPU_RUN_PART_BYTES").value_or(0)});
+  const std::string resource = resource_without_sdk();
+  Decision& own = decision();
+  own.owner = Run::start(Run::Driver::itself, std::move(writer));
+  own.owner->delivery().describe(
+      {.span_resource = resource,
+       .metric_resource = resource,
+       .sample_below = environment_integer<std::uint64_t>("OTEL_GPU_RUN_SAMPLE_BELOW")
+                           .value_or(Delivery::kEveryTrace)});
+  own.run = own.owner.get();
+  Tracer::instance().before_exit([] { self_started_run()->end(); });
+}
+
 void start() {
   const std::string folder(environment("OTEL_GPU_RUN_FOLDER"));
   if (access(folder.c_str(), F_OK) != 0) {
@@ -68,8 +88,9 @@ void start() {
                 "; give otel-gpu run -o a folder that every host has");
   }
   take_settings();
-  inherit_process_parent();
-  new Recorder(current_job());
+  start_reading_parents();
+  read_process_parent();
+  start_run(folder);
 
   std::vector<std::string> package_folders;
   for (const auto& [place, path] : environment_pairs("OTEL_GPU_RUN_PACKAGES"))
@@ -80,7 +101,7 @@ void start() {
 
 void start_if_wanted() noexcept {
   try {
-    if (!python_in_charge) {
+    if (!left_to_python) {
       Decision& own = decision();
       const std::scoped_lock lock(own.mutex);
       if (!std::exchange(own.made, true) && is_wanted()) start();
@@ -94,10 +115,12 @@ void start_if_wanted() noexcept {
 
 }  // namespace
 
-void stand_down() noexcept {
-  python_in_charge = true;
+Run* self_started_run() noexcept { return decision().run; }
+
+void leave_runs_to_python() noexcept {
+  left_to_python = true;
   go_before_python();
-  if (Recorder* recorder = Recorder::instance()) recorder->finish();
+  if (Run* run = self_started_run()) run->end();
 }
 
 }  // namespace otel_gpu::lifecycle

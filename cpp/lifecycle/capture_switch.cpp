@@ -1,0 +1,60 @@
+#include "lifecycle/capture_switch.h"
+
+#include <atomic>
+
+#include "lifecycle/parents.h"
+#include "model/options.h"
+
+namespace otel_gpu::lifecycle {
+namespace {
+
+// Not a member, since a forked child starts a new run with its parent's hooks in place.
+std::atomic<CaptureSwitch::Listener> current_listener{nullptr};
+
+}  // namespace
+
+void CaptureSwitch::set_paused(bool paused) {
+  const std::scoped_lock lock(mutex_);
+  paused_by_program_ = paused;
+  apply();
+}
+
+void CaptureSwitch::follow(Steering::State outside) {
+  const std::scoped_lock lock(mutex_);
+  paused_from_outside_ = outside.paused;
+  if (outside.just_resumed) paused_by_program_ = false;
+  apply();
+}
+
+void CaptureSwitch::set_sampled_in_python(bool open) {
+  const std::scoped_lock lock(mutex_);
+  sampled_in_python_ = open;
+  apply();
+}
+
+void CaptureSwitch::parents_changed() {
+  if (!options().only_sampled) return;
+  const std::scoped_lock lock(mutex_);
+  apply();
+}
+
+void CaptureSwitch::close() {
+  const std::scoped_lock lock(mutex_);
+  closed_ = true;
+}
+
+void CaptureSwitch::set_listener(Listener listener) {
+  const std::scoped_lock lock(mutex_);
+  current_listener = listener;
+  apply();
+}
+
+void CaptureSwitch::apply() {
+  if (closed_) return;
+  const bool wanted = !options().only_sampled || sampled_in_python_ || sampled_parent_is_open();
+  const bool on = wanted && !paused_by_program_ && !paused_from_outside_;
+  tracer_.set_paused(!on);
+  if (const Listener listener = current_listener.load()) listener(on);
+}
+
+}  // namespace otel_gpu::lifecycle
