@@ -31,27 +31,5 @@ target_link_libraries(serial_map PRIVATE warnings)
 add_executable(sites unit/sites.cpp)
 target_link_libraries(sites PRIVATE otel_gpu warnings)
 
-add_library(nccl_layout OBJECT abi/nccl_layout.cpp)
-target_include_directories(nccl_layout PRIVATE ../cpp)
-if(NCCL_SOURCE)
-  target_include_directories(nccl_layout SYSTEM PRIVATE "${NCCL_SOURCE}/src/include")
-endif()
-
-# For the linters: a test compiles it against PyTorch.
-add_library(torch_layout OBJECT abi/torch_layout.cpp)
-target_include_directories(torch_layout PRIVATE ../cpp)
-
-find_path(OPENCL_INCLUDE CL/cl_layer.h)
-if(OPENCL_INCLUDE)
-  add_library(opencl_layout OBJECT abi/opencl_layout.cpp)
-  target_include_directories(opencl_layout PRIVATE ../cpp)
-  target_compile_options(opencl_layout PRIVATE -Wno-ignored-attributes)
-endif()
-
-foreach(mpi mpich openmpi)
-  add_library(${mpi}_layout OBJECT abi/mpi_layout.cpp)
-  target_include_directories(${mpi}_layout PRIVATE ../cpp)
-  target_include_directories(${mpi}_layout SYSTEM PRIVATE ../.venv/mpi/${mpi}/include)
-endforeach()
-
+add_subdirectory(abi)
 add_subdirectory(doubles/xpu)

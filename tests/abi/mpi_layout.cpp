@@ -1,12 +1,11 @@
 // Holds our declarations to the real mpi.h, and is compiled once with each library's.
 
+#include <mpi.h>
+
 #include <string_view>
 #include <type_traits>
 
 #include "sources/mpi/abi.h"
-
-#if __has_include(<mpi.h>)
-#include <mpi.h>
 
 using namespace otel_gpu::mpi;
 
@@ -127,4 +126,3 @@ PREDEFINED(kDataTypes[12].handle, MPI_INT64_T);
 PREDEFINED(kDataTypes[13].handle, MPI_UINT8_T);
 PREDEFINED(kDataTypes[14].handle, MPI_UINT32_T);
 PREDEFINED(kDataTypes[15].handle, MPI_UINT64_T);
-#endif

@@ -1,103 +1,195 @@
-// Holds our declarations to PTI's own, wherever its headers are found.
+// PTI. The numbers are from sdk/include in github.com/intel/pti-gpu: release 0.16.0, the oldest
+// that we take, commit a45bf6a2e34dd2db7bb38cfd73512af4001ac83b.
 
-#include "same_layout.h"
 #include "sources/xpu/pti_abi.h"
+#include "table.h"
 
-#if __has_include(<pti/pti_callback.h>)
+#ifdef WITH_HEADERS
 #include <pti/pti_callback.h>
-
-using namespace otel_gpu::xpu::pti;
-
-SAME_PLACE(KernelRecord, kind, pti_view_record_kernel, _view_kind);
-SAME_PLACE(KernelRecord, queue, pti_view_record_kernel, _queue_handle);
-SAME_PLACE(KernelRecord, name, pti_view_record_kernel, _name);
-SAME_PLACE(KernelRecord, id, pti_view_record_kernel, _kernel_id);
-SAME_PLACE(KernelRecord, times.append, pti_view_record_kernel, _append_timestamp);
-SAME_PLACE(KernelRecord, times.start, pti_view_record_kernel, _start_timestamp);
-SAME_PLACE(KernelRecord, times.end, pti_view_record_kernel, _end_timestamp);
-SAME_PLACE(KernelRecord, times.submit, pti_view_record_kernel, _submit_timestamp);
-SAME_PLACE(CopyRecord, kind, pti_view_record_memory_copy, _view_kind);
-SAME_PLACE(CopyRecord, from, pti_view_record_memory_copy, _mem_src);
-SAME_PLACE(CopyRecord, to, pti_view_record_memory_copy, _mem_dst);
-SAME_PLACE(CopyRecord, queue, pti_view_record_memory_copy, _queue_handle);
-SAME_PLACE(CopyRecord, id, pti_view_record_memory_copy, _mem_op_id);
-SAME_PLACE(CopyRecord, bytes, pti_view_record_memory_copy, _bytes);
-SAME_PLACE(CopyRecord, times.append, pti_view_record_memory_copy, _append_timestamp);
-SAME_PLACE(CopyRecord, times.start, pti_view_record_memory_copy, _start_timestamp);
-SAME_PLACE(CopyRecord, times.end, pti_view_record_memory_copy, _end_timestamp);
-SAME_PLACE(CopyRecord, times.submit, pti_view_record_memory_copy, _submit_timestamp);
-SAME_PLACE(PeerCopyRecord, kind, pti_view_record_memory_copy_p2p, _view_kind);
-SAME_PLACE(PeerCopyRecord, queue, pti_view_record_memory_copy_p2p, _queue_handle);
-SAME_PLACE(PeerCopyRecord, id, pti_view_record_memory_copy_p2p, _mem_op_id);
-SAME_PLACE(PeerCopyRecord, bytes, pti_view_record_memory_copy_p2p, _bytes);
-SAME_PLACE(PeerCopyRecord, times.append, pti_view_record_memory_copy_p2p, _append_timestamp);
-SAME_PLACE(PeerCopyRecord, times.start, pti_view_record_memory_copy_p2p, _start_timestamp);
-SAME_PLACE(PeerCopyRecord, times.end, pti_view_record_memory_copy_p2p, _end_timestamp);
-SAME_PLACE(PeerCopyRecord, times.submit, pti_view_record_memory_copy_p2p, _submit_timestamp);
-SAME_PLACE(FillRecord, kind, pti_view_record_memory_fill, _view_kind);
-SAME_PLACE(FillRecord, queue, pti_view_record_memory_fill, _queue_handle);
-SAME_PLACE(FillRecord, id, pti_view_record_memory_fill, _mem_op_id);
-SAME_PLACE(FillRecord, bytes, pti_view_record_memory_fill, _bytes);
-SAME_PLACE(FillRecord, times.append, pti_view_record_memory_fill, _append_timestamp);
-SAME_PLACE(FillRecord, times.start, pti_view_record_memory_fill, _start_timestamp);
-SAME_PLACE(FillRecord, times.end, pti_view_record_memory_fill, _end_timestamp);
-SAME_PLACE(FillRecord, times.submit, pti_view_record_memory_fill, _submit_timestamp);
-SAME_PLACE(WaitRecord, event, pti_view_record_synchronization, _event_handle);
-SAME_PLACE(WaitRecord, correlation, pti_view_record_synchronization, _correlation_id);
-SAME_PLACE(CallRecord, correlation, pti_view_record_api, _correlation_id);
-SAME_PLACE(CorrelationRecord, correlation, pti_view_record_external_correlation, _correlation_id);
-SAME_PLACE(Operation, kind, pti_gpu_op_details, _operation_kind);
-SAME_PLACE(Operation, id, pti_gpu_op_details, _operation_id);
-SAME_PLACE(Operations, list_flags, pti_callback_gpu_op_data, _cmd_list_properties);
-SAME_PLACE(Operations, list, pti_callback_gpu_op_data, _cmd_list_handle);
-SAME_PLACE(Operations, device, pti_callback_gpu_op_data, _device_handle);
-SAME_PLACE(Operations, phase, pti_callback_gpu_op_data, _phase);
-SAME_PLACE(Operations, result, pti_callback_gpu_op_data, _return_code);
-SAME_PLACE(Operations, count, pti_callback_gpu_op_data, _operation_count);
-SAME_PLACE(Operations, each, pti_callback_gpu_op_data, _operation_details);
-SAME_PLACE(Version, major, pti_version, _major);
-SAME_PLACE(Version, minor, pti_version, _minor);
-SAME_PLACE(Version, patch, pti_version, _patch);
-static_assert(sizeof(Operation) == sizeof(pti_gpu_op_details));
-
-SAME_VALUE(kSuccess, PTI_SUCCESS);
-SAME_VALUE(kBadArgument, PTI_ERROR_BAD_ARGUMENT);
-SAME_VALUE(kNoCallbacks, PTI_ERROR_NO_CALLBACKS_SET);
-SAME_VALUE(Kind::none, PTI_VIEW_INVALID);
-SAME_VALUE(Kind::kernel, PTI_VIEW_DEVICE_GPU_KERNEL);
-SAME_VALUE(Kind::driver_call, PTI_VIEW_DRIVER_API);
-SAME_VALUE(Kind::correlation, PTI_VIEW_EXTERNAL_CORRELATION);
-SAME_VALUE(Kind::copy, PTI_VIEW_DEVICE_GPU_MEM_COPY);
-SAME_VALUE(Kind::fill, PTI_VIEW_DEVICE_GPU_MEM_FILL);
-SAME_VALUE(Kind::peer_copy, PTI_VIEW_DEVICE_GPU_MEM_COPY_P2P);
-SAME_VALUE(Kind::wait, PTI_VIEW_DEVICE_SYNCHRONIZATION);
-SAME_VALUE(Memory::pageable, PTI_VIEW_MEMORY_TYPE_MEMORY);
-SAME_VALUE(Memory::pinned, PTI_VIEW_MEMORY_TYPE_HOST);
-SAME_VALUE(Memory::device, PTI_VIEW_MEMORY_TYPE_DEVICE);
-SAME_VALUE(Memory::shared, PTI_VIEW_MEMORY_TYPE_SHARED);
-SAME_VALUE(Domain::appended, PTI_CB_DOMAIN_DRIVER_GPU_OPERATION_APPENDED);
-SAME_VALUE(Domain::completed, PTI_CB_DOMAIN_DRIVER_GPU_OPERATION_COMPLETED);
-SAME_VALUE(Phase::enter, PTI_CB_PHASE_API_ENTER);
-SAME_VALUE(Phase::exit, PTI_CB_PHASE_API_EXIT);
-SAME_VALUE(OperationKind::kernel, PTI_GPU_OPERATION_KIND_KERNEL);
-SAME_VALUE(OperationKind::memory, PTI_GPU_OPERATION_KIND_MEMORY);
-SAME_VALUE(kImmediateList, PTI_BACKEND_COMMAND_LIST_TYPE_IMMEDIATE);
-SAME_VALUE(kLevelZeroCalls, PTI_API_GROUP_LEVELZERO);
-SAME_VALUE(kCopyFromContextCall, zeCommandListAppendMemoryCopyFromContext_id);
-
-SAME_CALL(RequestBuffer, pti_fptr_buffer_requested);
-SAME_CALL(CompleteBuffer, pti_fptr_buffer_completed);
-SAME_CALL(Callback, pti_callback_function);
-SAME_CALL(GetVersion, decltype(ptiVersion));
-SAME_CALL(NameMemory, decltype(ptiViewMemoryTypeToString));
-SAME_CALL(NameCall, decltype(ptiViewGetApiIdName));
-SAME_CALL(SetBufferCallbacks, decltype(ptiViewSetCallbacks));
-SAME_CALL(SwitchView, decltype(ptiViewEnable));
-SAME_CALL(SwitchView, decltype(ptiViewDisable));
-SAME_CALL(Flush, decltype(ptiFlushAllViews));
-SAME_CALL(GetNextRecord, decltype(ptiViewGetNextRecord));
-SAME_CALL(GetTimestamp, decltype(ptiViewGetTimestamp));
-SAME_CALL(Subscribe, decltype(ptiCallbackSubscribe));
-SAME_CALL(Unsubscribe, decltype(ptiCallbackUnsubscribe));
-SAME_CALL(EnableDomain, decltype(ptiCallbackEnableDomain));
 #endif
+
+namespace otel_gpu::xpu::pti {
+
+VALUE(kSuccess, PTI_SUCCESS, 0);
+VALUE(kBadArgument, PTI_ERROR_BAD_ARGUMENT, 3);
+VALUE(kNoCallbacks, PTI_ERROR_NO_CALLBACKS_SET, 4);
+VALUE(Kind::none, PTI_VIEW_INVALID, 0);
+VALUE(Kind::kernel, PTI_VIEW_DEVICE_GPU_KERNEL, 1);
+VALUE(Kind::driver_call, PTI_VIEW_DRIVER_API, 3);
+VALUE(Kind::correlation, PTI_VIEW_EXTERNAL_CORRELATION, 7);
+VALUE(Kind::copy, PTI_VIEW_DEVICE_GPU_MEM_COPY, 8);
+VALUE(Kind::fill, PTI_VIEW_DEVICE_GPU_MEM_FILL, 9);
+VALUE(Kind::peer_copy, PTI_VIEW_DEVICE_GPU_MEM_COPY_P2P, 10);
+VALUE(Kind::wait, PTI_VIEW_DEVICE_SYNCHRONIZATION, 11);
+VALUE(Memory::pageable, PTI_VIEW_MEMORY_TYPE_MEMORY, 0);
+VALUE(Memory::pinned, PTI_VIEW_MEMORY_TYPE_HOST, 1);
+VALUE(Memory::device, PTI_VIEW_MEMORY_TYPE_DEVICE, 2);
+VALUE(Memory::shared, PTI_VIEW_MEMORY_TYPE_SHARED, 3);
+VALUE(Domain::appended, PTI_CB_DOMAIN_DRIVER_GPU_OPERATION_APPENDED, 4);
+VALUE(Domain::completed, PTI_CB_DOMAIN_DRIVER_GPU_OPERATION_COMPLETED, 6);
+VALUE(Phase::enter, PTI_CB_PHASE_API_ENTER, 1);
+VALUE(Phase::exit, PTI_CB_PHASE_API_EXIT, 2);
+VALUE(OperationKind::kernel, PTI_GPU_OPERATION_KIND_KERNEL, 1);
+VALUE(OperationKind::memory, PTI_GPU_OPERATION_KIND_MEMORY, 2);
+VALUE(kImmediateList, PTI_BACKEND_COMMAND_LIST_TYPE_IMMEDIATE, 2);
+VALUE(kLevelZeroCalls, PTI_API_GROUP_LEVELZERO, 1);
+VALUE(kCopyFromContextCall, zeCommandListAppendMemoryCopyFromContext_id, 44);
+
+STRUCT(Version, pti_version) {
+  SIZE(12);
+  FIELD(major, _major, 0, "4");
+  FIELD(minor, _minor, 4, "4");
+  FIELD(patch, _patch, 8, "4");
+};
+
+STRUCT(KernelRecord, pti_view_record_kernel) {
+  START_OF(168);
+  FIELD(kind, _view_kind, 0, "4");
+  FIELD(queue, _queue_handle, 8, "*");
+  FIELD(context, _context_handle, 16, "*");
+  FIELD(name, _name, 24, "*1");
+  FIELD(source_file, _source_file_name, 32, "*1");
+  FIELD(source_line, _source_line_number, 40, "8");
+  FIELD(id, _kernel_id, 48, "8");
+  FIELD(correlation, _correlation_id, 56, "4");
+  FIELD(thread, _thread_id, 60, "4");
+  FIELD(pci, _pci_address, 64, "16");
+  FIELD(device, _device_uuid, 80, "16");
+  FIELD(times.append, _append_timestamp, 96, "8");
+  FIELD(times.start, _start_timestamp, 104, "8");
+  FIELD(times.end, _end_timestamp, 112, "8");
+  FIELD(times.submit, _submit_timestamp, 120, "8");
+};
+
+STRUCT(CopyRecord, pti_view_record_memory_copy) {
+  START_OF(136);
+  FIELD(kind, _view_kind, 0, "4");
+  FIELD(route, _memcpy_type, 4, "4");
+  FIELD(from, _mem_src, 8, "4");
+  FIELD(to, _mem_dst, 12, "4");
+  FIELD(queue, _queue_handle, 16, "*");
+  FIELD(context, _context_handle, 24, "*");
+  FIELD(name, _name, 32, "*1");
+  FIELD(pci, _pci_address, 40, "16");
+  FIELD(device, _device_uuid, 56, "16");
+  FIELD(id, _mem_op_id, 72, "8");
+  FIELD(correlation, _correlation_id, 80, "4");
+  FIELD(thread, _thread_id, 84, "4");
+  FIELD(times.append, _append_timestamp, 88, "8");
+  FIELD(times.start, _start_timestamp, 96, "8");
+  FIELD(times.end, _end_timestamp, 104, "8");
+  FIELD(times.submit, _submit_timestamp, 112, "8");
+  FIELD(bytes, _bytes, 120, "8");
+};
+
+STRUCT(PeerCopyRecord, pti_view_record_memory_copy_p2p) {
+  START_OF(168);
+  FIELD(kind, _view_kind, 0, "4");
+  FIELD(route, _memcpy_type, 4, "4");
+  FIELD(from, _mem_src, 8, "4");
+  FIELD(to, _mem_dst, 12, "4");
+  FIELD(queue, _queue_handle, 16, "*");
+  FIELD(context, _context_handle, 24, "*");
+  FIELD(name, _name, 32, "*1");
+  FIELD(pci, _src_pci_address, 40, "16");
+  FIELD(destination_pci, _dst_pci_address, 56, "16");
+  FIELD(device, _src_uuid, 72, "16");
+  FIELD(destination, _dst_uuid, 88, "16");
+  FIELD(id, _mem_op_id, 104, "8");
+  FIELD(correlation, _correlation_id, 112, "4");
+  FIELD(thread, _thread_id, 116, "4");
+  FIELD(times.append, _append_timestamp, 120, "8");
+  FIELD(times.start, _start_timestamp, 128, "8");
+  FIELD(times.end, _end_timestamp, 136, "8");
+  FIELD(times.submit, _submit_timestamp, 144, "8");
+  FIELD(bytes, _bytes, 152, "8");
+};
+
+STRUCT(FillRecord, pti_view_record_memory_fill) {
+  START_OF(136);
+  FIELD(kind, _view_kind, 0, "4");
+  FIELD(memory, _mem_type, 4, "4");
+  FIELD(queue, _queue_handle, 8, "*");
+  FIELD(context, _context_handle, 16, "*");
+  FIELD(name, _name, 24, "*1");
+  FIELD(pci, _pci_address, 32, "16");
+  FIELD(device, _device_uuid, 48, "16");
+  FIELD(id, _mem_op_id, 64, "8");
+  FIELD(correlation, _correlation_id, 72, "4");
+  FIELD(thread, _thread_id, 76, "4");
+  FIELD(times.append, _append_timestamp, 80, "8");
+  FIELD(times.start, _start_timestamp, 88, "8");
+  FIELD(times.end, _end_timestamp, 96, "8");
+  FIELD(times.submit, _submit_timestamp, 104, "8");
+  FIELD(bytes, _bytes, 112, "8");
+};
+
+STRUCT(WaitRecord, pti_view_record_synchronization) {
+  START_OF(72);
+  FIELD(kind, _view_kind, 0, "4");
+  FIELD(type, _synch_type, 4, "4");
+  FIELD(context, _context_handle, 8, "*");
+  FIELD(queue, _queue_handle, 16, "*");
+  FIELD(event, _event_handle, 24, "*");
+  FIELD(start, _start_timestamp, 32, "8");
+  FIELD(end, _end_timestamp, 40, "8");
+  FIELD(thread, _thread_id, 48, "4");
+  FIELD(correlation, _correlation_id, 52, "4");
+};
+
+STRUCT(CallRecord, pti_view_record_api) {
+  START_OF(48);
+  FIELD(kind, _view_kind, 0, "4");
+  FIELD(start, _start_timestamp, 8, "8");
+  FIELD(end, _end_timestamp, 16, "8");
+  FIELD(group, _api_group, 24, "4");
+  FIELD(call, _api_id, 28, "4");
+  FIELD(process, _process_id, 32, "4");
+  FIELD(thread, _thread_id, 36, "4");
+  FIELD(correlation, _correlation_id, 40, "4");
+};
+
+STRUCT(CorrelationRecord, pti_view_record_external_correlation) {
+  START_OF(24);
+  FIELD(kind, _view_kind, 0, "4");
+  FIELD(correlation, _correlation_id, 4, "4");
+};
+
+STRUCT(Operation, pti_gpu_op_details) {
+  SIZE(32);
+  FIELD(kind, _operation_kind, 0, "4");
+  FIELD(id, _operation_id, 8, "8");
+  FIELD(kernel, _kernel_handle, 16, "8");
+  FIELD(name, _name, 24, "*1");
+};
+
+STRUCT(Operations, pti_callback_gpu_op_data) {
+  FIELD(domain, _domain, 0, "4");
+  FIELD(list_flags, _cmd_list_properties, 4, "4");
+  FIELD(list, _cmd_list_handle, 8, "*");
+  FIELD(queue, _queue_handle, 16, "*");
+  FIELD(device, _device_handle, 24, "*");
+  FIELD(phase, _phase, 32, "4");
+  FIELD(result, _return_code, 36, "4");
+  FIELD(correlation, _correlation_id, 40, "4");
+  FIELD(count, _operation_count, 44, "4");
+  FIELD(each, _operation_details, 48, "*");
+};
+
+CALL(RequestBuffer, pti_fptr_buffer_requested, "void(**1, *8)");
+CALL(CompleteBuffer, pti_fptr_buffer_completed, "void(*1, 8, 8)");
+CALL(Callback, pti_callback_function, "void(4, 4, 4, *, *, *, **)");
+CALL(GetVersion, ptiVersion, "12()");
+CALL(NameMemory, ptiViewMemoryTypeToString, "*1(4)");
+CALL(NameCall, ptiViewGetApiIdName, "4(4, 4, **1)");
+CALL(SetBufferCallbacks, ptiViewSetCallbacks, "4(*, *)");
+CALL(SwitchView, ptiViewEnable, "4(4)");
+CALL(SwitchView, ptiViewDisable, "4(4)");
+CALL(Flush, ptiFlushAllViews, "4()");
+CALL(GetNextRecord, ptiViewGetNextRecord, "4(*1, 8, **4)");
+CALL(GetTimestamp, ptiViewGetTimestamp, "8()");
+CALL(Subscribe, ptiCallbackSubscribe, "4(**, *, *)");
+CALL(Unsubscribe, ptiCallbackUnsubscribe, "4(*)");
+CALL(EnableDomain, ptiCallbackEnableDomain, "4(*, 4, 4, 4)");
+
+}  // namespace otel_gpu::xpu::pti

@@ -1,169 +1,30 @@
-// Holds our declarations to rocprofiler-sdk's headers, where ROCm is installed or ROCM_PATH names
-// it. It passes by compiling.
+// rocprofiler-sdk, with the arguments of the HIP, RCCL and ROCTx calls that it reports. The numbers
+// are from projects/rocprofiler-sdk in github.com/ROCm/rocm-systems:
+//
+//   0.6.0 (ROCm 6.4)  commit 0608bbb4db01c856bc78cc69409c181882f097ab, the last with that version
+//   1.0.0 (ROCm 7.0)  commit 64cf36def2c94b82e17a0fcf492b7cf7d22fc6a3, on release/rocm-rel-7.0
+//
+// HIP's own types are those of HIP 7.1.
 
-#include <cstddef>
-#include <type_traits>
+#include <algorithm>
 
 #include "sources/rocm/abi.h"
 #include "sources/rocm/arguments.h"
 #include "sources/rocm/counters/abi.h"
+#include "table.h"
 
-#if __has_include(<rocprofiler-sdk/rocprofiler.h>)
+#ifdef WITH_HEADERS
 #define __HIP_PLATFORM_AMD__
 #include <rocprofiler-sdk/registration.h>
 #include <rocprofiler-sdk/rocprofiler.h>
 
-namespace otel_gpu::rocm {
+using Hip = rocprofiler_hip_api_args_t;
+using Rccl = rocprofiler_rccl_api_args_t;
+using Roctx = rocprofiler_marker_api_args_t;
+constexpr auto kHipBit =
+    __builtin_bit_cast(std::uint32_t, rocprofiler_agent_runtime_visiblity_t{.hip = 1});
 
-#define SAME_PLACE(Ours, ours, Theirs, theirs)                     \
-  static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs)); \
-  static_assert(sizeof(std::declval<Ours>().ours) == sizeof(std::declval<Theirs>().theirs))
-#define SAME_VALUE(ours, theirs) static_assert(static_cast<long>(ours) == static_cast<long>(theirs))
-
-// Two functions are called alike if their arguments have the same sizes, and so on for callbacks.
-template <class Ours, class Theirs>
-constexpr bool kAlike = sizeof(Ours) == sizeof(Theirs);
-template <class Theirs>
-constexpr bool kAlike<void, Theirs> = std::is_void_v<Theirs>;
-template <class Result, class... Ours, class TheirResult, class... Theirs>
-constexpr bool kAlike<Result (*)(Ours...), TheirResult (*)(Theirs...)> =
-    kAlike<Result, TheirResult> && (kAlike<Ours, Theirs> && ...);
-#define SAME_CALL(name) \
-  static_assert(kAlike<decltype(Functions::name), decltype(&rocprofiler_##name)>)
-
-SAME_CALL(create_context);
-SAME_CALL(start_context);
-SAME_CALL(stop_context);
-SAME_CALL(get_timestamp);
-SAME_CALL(get_status_string);
-SAME_CALL(query_available_agents);
-SAME_CALL(iterate_callback_tracing_kind_operations);
-SAME_CALL(query_callback_tracing_kind_operation_name);
-SAME_CALL(configure_callback_tracing_service);
-SAME_CALL(create_buffer);
-SAME_CALL(configure_buffer_tracing_service);
-SAME_CALL(flush_buffer);
-static_assert(kAlike<ConfigureResult* (*)(std::uint32_t, const char*, std::uint32_t, void*),
-                     rocprofiler_configure_func_t>);
-static_assert(kAlike<Status (*)(int*), decltype(&rocprofiler_is_initialized)>);
-static_assert(kAlike<decltype(ConfigureResult::initialize), rocprofiler_tool_initialize_t>);
-static_assert(kAlike<decltype(ConfigureResult::finalize), rocprofiler_tool_finalize_t>);
-static_assert(sizeof(ConfigureResult) == sizeof(rocprofiler_tool_configure_result_t));
-SAME_PLACE(ConfigureResult, initialize, rocprofiler_tool_configure_result_t, initialize);
-SAME_PLACE(ConfigureResult, finalize, rocprofiler_tool_configure_result_t, finalize);
-SAME_PLACE(ConfigureResult, data, rocprofiler_tool_configure_result_t, tool_data);
-
-SAME_VALUE(sdk_version(ROCPROFILER_VERSION_MAJOR, ROCPROFILER_VERSION_MINOR,
-                       ROCPROFILER_VERSION_PATCH),
-           ROCPROFILER_VERSION);
-SAME_VALUE(kSuccess, ROCPROFILER_STATUS_SUCCESS);
-SAME_VALUE(Domain::hip, ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API);
-SAME_VALUE(Domain::roctx, ROCPROFILER_CALLBACK_TRACING_MARKER_CORE_API);
-SAME_VALUE(Domain::code_object, ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT);
-SAME_VALUE(Domain::dispatch, ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH);
-SAME_VALUE(Domain::copy, ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY);
-SAME_VALUE(Domain::rccl, ROCPROFILER_CALLBACK_TRACING_RCCL_API);
-SAME_VALUE(Domain::allocation, ROCPROFILER_CALLBACK_TRACING_MEMORY_ALLOCATION);
-SAME_VALUE(Domain::runtime, ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION);
-SAME_VALUE(Phase::none, ROCPROFILER_CALLBACK_PHASE_NONE);
-SAME_VALUE(Phase::enter, ROCPROFILER_CALLBACK_PHASE_ENTER);
-SAME_VALUE(Phase::exit, ROCPROFILER_CALLBACK_PHASE_EXIT);
-SAME_VALUE(Phase::exit, ROCPROFILER_CALLBACK_PHASE_UNLOAD);
-SAME_VALUE(kKernelSymbol, ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER);
-SAME_VALUE(kEnqueue, ROCPROFILER_KERNEL_DISPATCH_ENQUEUE);
-SAME_VALUE(kComplete, ROCPROFILER_KERNEL_DISPATCH_COMPLETE);
-SAME_VALUE(kFree, ROCPROFILER_MEMORY_ALLOCATION_FREE);
-SAME_VALUE(kVirtualFree, ROCPROFILER_MEMORY_ALLOCATION_VMEM_FREE);
-SAME_VALUE(kHsaStarted, ROCPROFILER_RUNTIME_INITIALIZATION_HSA);
-SAME_VALUE(kRcclStarted, ROCPROFILER_RUNTIME_INITIALIZATION_RCCL);
-
-using Record = std::conditional_t<ROCPROFILER_VERSION_MAJOR == 0, CallbackRecord0, CallbackRecord1>;
-static_assert(kAlike<void (*)(Record, std::uint64_t*, void*), rocprofiler_callback_tracing_cb_t>);
-static_assert(sizeof(rocprofiler_user_data_t) == sizeof(std::uint64_t));
-SAME_PLACE(Record, domain, rocprofiler_callback_tracing_record_t, kind);
-SAME_PLACE(Record, operation, rocprofiler_callback_tracing_record_t, operation);
-SAME_PLACE(Record, phase, rocprofiler_callback_tracing_record_t, phase);
-SAME_PLACE(Record, payload, rocprofiler_callback_tracing_record_t, payload);
-
-SAME_VALUE(kAgentVersion, ROCPROFILER_AGENT_INFO_VERSION_0);
-SAME_VALUE(kGpu, ROCPROFILER_AGENT_TYPE_GPU);
-SAME_PLACE(Agent, size, rocprofiler_agent_v0_t, size);
-SAME_PLACE(Agent, id, rocprofiler_agent_v0_t, id);
-SAME_PLACE(Agent, type, rocprofiler_agent_v0_t, type);
-SAME_PLACE(Agent, pci_location, rocprofiler_agent_v0_t, location_id);
-SAME_PLACE(Agent, pci_domain, rocprofiler_agent_v0_t, domain);
-SAME_PLACE(Agent, product_name, rocprofiler_agent_v0_t, product_name);
-SAME_PLACE(Agent, index_in_type, rocprofiler_agent_v0_t, logical_node_type_id);
-SAME_PLACE(Agent, visible_to, rocprofiler_agent_v0_t, runtime_visibility);
-static_assert(offsetof(Agent, unique_id) == offsetof(rocprofiler_agent_v0_t, uuid));  // It grew.
-SAME_VALUE(kVisibleToHip,
-           __builtin_bit_cast(std::uint32_t, rocprofiler_agent_runtime_visiblity_t{.hip = 1}));
-
-using TheirSymbol = rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t;
-SAME_PLACE(KernelSymbol, kernel, TheirSymbol, kernel_id);
-SAME_PLACE(KernelSymbol, name, TheirSymbol, kernel_name);
-SAME_PLACE(KernelSymbol, vector_registers, TheirSymbol, arch_vgpr_count);
-SAME_PLACE(KernelSymbol, accumulation_registers, TheirSymbol, accum_vgpr_count);
-
-using TheirDispatch = rocprofiler_callback_tracing_kernel_dispatch_data_t;
-static_assert(sizeof(Dispatch) <= sizeof(TheirDispatch));
-SAME_PLACE(Dispatch, start, TheirDispatch, start_timestamp);
-SAME_PLACE(Dispatch, end, TheirDispatch, end_timestamp);
-SAME_PLACE(Dispatch, agent, TheirDispatch, dispatch_info.agent_id);
-SAME_PLACE(Dispatch, queue, TheirDispatch, dispatch_info.queue_id);
-SAME_PLACE(Dispatch, kernel, TheirDispatch, dispatch_info.kernel_id);
-SAME_PLACE(Dispatch, id, TheirDispatch, dispatch_info.dispatch_id);
-SAME_PLACE(Dispatch, private_bytes, TheirDispatch, dispatch_info.private_segment_size);
-SAME_PLACE(Dispatch, group_bytes, TheirDispatch, dispatch_info.group_segment_size);
-SAME_PLACE(Dispatch, workgroup, TheirDispatch, dispatch_info.workgroup_size);
-SAME_PLACE(Dispatch, grid, TheirDispatch, dispatch_info.grid_size);
-
-using TheirCopy = rocprofiler_callback_tracing_memory_copy_data_t;
-static_assert(sizeof(Copy) <= sizeof(TheirCopy));
-SAME_PLACE(Copy, start, TheirCopy, start_timestamp);
-SAME_PLACE(Copy, end, TheirCopy, end_timestamp);
-SAME_PLACE(Copy, to, TheirCopy, dst_agent_id);
-SAME_PLACE(Copy, from, TheirCopy, src_agent_id);
-SAME_PLACE(Copy, bytes, TheirCopy, bytes);
-
-using TheirMemoryCall = rocprofiler_callback_tracing_memory_allocation_data_t;
-SAME_PLACE(MemoryCall, agent, TheirMemoryCall, agent_id);
-SAME_PLACE(MemoryCall, address, TheirMemoryCall, address);
-SAME_PLACE(MemoryCall, bytes, TheirMemoryCall, allocation_size);
-
-#if ROCPROFILER_VERSION_MAJOR >= 1
-SAME_VALUE(Buffered::dropped, ROCPROFILER_BUFFER_TRACING_KFD_EVENT_DROPPED_EVENTS);
-SAME_VALUE(Buffered::migration, ROCPROFILER_BUFFER_TRACING_KFD_PAGE_MIGRATE);
-SAME_VALUE(Buffered::fault, ROCPROFILER_BUFFER_TRACING_KFD_PAGE_FAULT);
-SAME_VALUE(kTracingCategory, ROCPROFILER_BUFFER_CATEGORY_TRACING);
-SAME_VALUE(kLossless, ROCPROFILER_BUFFER_POLICY_LOSSLESS);
-SAME_VALUE(kByPrefetch, ROCPROFILER_KFD_PAGE_MIGRATE_PREFETCH);
-SAME_VALUE(kByGpuFault, ROCPROFILER_KFD_PAGE_MIGRATE_PAGEFAULT_GPU);
-SAME_VALUE(kByCpuFault, ROCPROFILER_KFD_PAGE_MIGRATE_PAGEFAULT_CPU);
-SAME_VALUE(kByEviction, ROCPROFILER_KFD_PAGE_MIGRATE_TTM_EVICTION);
-SAME_PLACE(RecordHeader, category, rocprofiler_record_header_t, category);
-SAME_PLACE(RecordHeader, kind, rocprofiler_record_header_t, kind);
-SAME_PLACE(RecordHeader, payload, rocprofiler_record_header_t, payload);
-
-using TheirMigration = rocprofiler_buffer_tracing_kfd_page_migrate_record_t;
-static_assert(sizeof(MigrationRecord) <= sizeof(TheirMigration));
-SAME_PLACE(MigrationRecord, common.operation, TheirMigration, operation);
-SAME_PLACE(MigrationRecord, common.start, TheirMigration, start_timestamp);
-SAME_PLACE(MigrationRecord, common.end, TheirMigration, end_timestamp);
-SAME_PLACE(MigrationRecord, first_address, TheirMigration, start_address);
-SAME_PLACE(MigrationRecord, end_address, TheirMigration, end_address);
-SAME_PLACE(MigrationRecord, from, TheirMigration, src_agent);
-SAME_PLACE(MigrationRecord, to, TheirMigration, dst_agent);
-SAME_PLACE(MigrationRecord, error, TheirMigration, error_code);
-
-using TheirFault = rocprofiler_buffer_tracing_kfd_page_fault_record_t;
-SAME_PLACE(FaultRecord, common.start, TheirFault, start_timestamp);
-SAME_PLACE(FaultRecord, common.end, TheirFault, end_timestamp);
-SAME_PLACE(FaultRecord, agent, TheirFault, agent_id);
-SAME_PLACE(DroppedRecord, count, rocprofiler_buffer_tracing_kfd_event_dropped_events_record_t,
-           count);
-#endif
-
+// What arguments_in() and result_in() assume. tests/support/fake_rocm.py packs its payloads so.
 template <class Payload>
 constexpr bool kArgumentsFirst = offsetof(Payload, args) == sizeof(std::uint64_t);
 template <class Payload>
@@ -174,121 +35,443 @@ static_assert(kArgumentsFirst<rocprofiler_callback_tracing_marker_api_data_t>);
 static_assert(kResultLast<rocprofiler_callback_tracing_rccl_api_data_t>);
 static_assert(kResultLast<rocprofiler_callback_tracing_marker_api_data_t>);
 
-using Hip = rocprofiler_hip_api_args_t;
-using Rccl = rocprofiler_rccl_api_args_t;
-using Roctx = rocprofiler_marker_api_args_t;
-#define COMES_FIRST(Theirs, theirs) \
-  static_assert(offsetof(Theirs, theirs) == 0 && sizeof(std::declval<Theirs>().theirs) == 8)
-#define COPY_OF_KIND(call)                         \
-  SAME_PLACE(HipCopy, bytes, Hip, call.sizeBytes); \
-  SAME_PLACE(HipCopy, kind, Hip, call.kind)
-#define WITH_ASYNC(Ours, ours, call, theirs) \
-  SAME_PLACE(Ours, ours, Hip, call.theirs);  \
-  SAME_PLACE(Ours, ours, Hip, call##Async.theirs)
-
-SAME_VALUE(kHostToHost, hipMemcpyHostToHost);
-SAME_VALUE(kHostToDevice, hipMemcpyHostToDevice);
-SAME_VALUE(kDeviceToHost, hipMemcpyDeviceToHost);
-SAME_VALUE(kDeviceToDevice, hipMemcpyDeviceToDevice);
-COPY_OF_KIND(hipMemcpy);
-COPY_OF_KIND(hipMemcpy_spt);
-COPY_OF_KIND(hipMemcpyAsync);
-COPY_OF_KIND(hipMemcpyAsync_spt);
-COPY_OF_KIND(hipMemcpyWithStream);
-WITH_ASYNC(HipCopy, bytes, hipMemcpyHtoD, sizeBytes);
-WITH_ASYNC(HipCopy, bytes, hipMemcpyDtoH, sizeBytes);
-WITH_ASYNC(HipCopy, bytes, hipMemcpyDtoD, sizeBytes);
-WITH_ASYNC(HipPeerCopy, bytes, hipMemcpyPeer, sizeBytes);
-WITH_ASYNC(HipPeerCopy, to_device, hipMemcpyPeer, dstDeviceId);
-SAME_PLACE(HipPeerCopy, from_device, Hip, hipMemcpyPeer.srcDeviceId);
-SAME_PLACE(HipPeerCopy, from_device, Hip, hipMemcpyPeerAsync.srcDevice);
-WITH_ASYNC(HipFill, count, hipMemset, sizeBytes);
-WITH_ASYNC(HipFill, count, hipMemsetD8, count);
-WITH_ASYNC(HipFill, count, hipMemsetD16, count);
-WITH_ASYNC(HipFill, count, hipMemsetD32, count);
-SAME_PLACE(HipFill, count, Hip, hipMemset_spt.sizeBytes);
-SAME_PLACE(HipFill, count, Hip, hipMemsetAsync_spt.sizeBytes);
-SAME_PLACE(HipLaunch, stream, Hip, hipLaunchKernel.stream);
-SAME_PLACE(HipLaunch, stream, Hip, hipLaunchKernel_spt.stream);
-SAME_PLACE(HipLaunch, stream, Hip, hipExtLaunchKernel.stream);
-COMES_FIRST(Hip, hipGraphLaunch.graphExec);
-COMES_FIRST(Hip, hipGraphLaunch_spt.graphExec);
-
-COMES_FIRST(Roctx, roctxRangePushA.message);
-COMES_FIRST(Roctx, roctxRangeStartA.message);
-COMES_FIRST(Roctx, roctxRangeStop.id);
-
-#define RCCL_CALL(Ours, call, their_count)                                  \
-  SAME_PLACE(Ours, count, Rccl, call.their_count);                          \
-  static_assert(offsetof(Ours, integers) == offsetof(Rccl, call.datatype)); \
-  SAME_PLACE(Ours, communicator, Rccl, call.comm);                          \
-  SAME_PLACE(Ours, stream, Rccl, call.stream)
-
-RCCL_CALL(RcclCollective, ncclAllReduce, count);
-RCCL_CALL(RcclCollective, ncclAllGather, sendcount);
-RCCL_CALL(RcclCollective, ncclReduceScatter, recvcount);
-RCCL_CALL(RcclCollective, ncclBroadcast, count);
-RCCL_CALL(RcclCollective, ncclAllToAll, count);
-RCCL_CALL(RcclCollective, ncclGather, sendcount);
-RCCL_CALL(RcclCollective, ncclScatter, recvcount);
-RCCL_CALL(RcclReduce, ncclReduce, count);
-RCCL_CALL(RcclMessage, ncclSend, count);
-RCCL_CALL(RcclMessage, ncclRecv, count);
-SAME_PLACE(RcclAllToAllv, sent, Rccl, ncclAllToAllv.sendcounts);
-SAME_PLACE(RcclAllToAllv, received, Rccl, ncclAllToAllv.recvcounts);
-SAME_PLACE(RcclAllToAllv, data_type, Rccl, ncclAllToAllv.datatype);
-SAME_PLACE(RcclAllToAllv, communicator, Rccl, ncclAllToAllv.comm);
-SAME_PLACE(RcclAllToAllv, stream, Rccl, ncclAllToAllv.stream);
-SAME_PLACE(RcclInitRank, made, Rccl, ncclCommInitRank.newcomm);
-SAME_PLACE(RcclInitRank, ranks, Rccl, ncclCommInitRank.nranks);
-SAME_PLACE(RcclInitRank, unique_id, Rccl, ncclCommInitRank.commId);
-SAME_PLACE(RcclInitRank, rank, Rccl, ncclCommInitRank.myrank);
-SAME_PLACE(RcclInitRank, made, Rccl, ncclCommInitRankConfig.comm);
-SAME_PLACE(RcclInitRank, ranks, Rccl, ncclCommInitRankConfig.nranks);
-SAME_PLACE(RcclInitRank, unique_id, Rccl, ncclCommInitRankConfig.commId);
-SAME_PLACE(RcclInitRank, rank, Rccl, ncclCommInitRankConfig.myrank);
-SAME_PLACE(RcclInitAll, made, Rccl, ncclCommInitAll.comms);
-SAME_PLACE(RcclInitAll, ranks, Rccl, ncclCommInitAll.ndev);
-SAME_PLACE(RcclSplit, parent, Rccl, ncclCommSplit.comm);
-SAME_PLACE(RcclSplit, color, Rccl, ncclCommSplit.color);
-SAME_PLACE(RcclSplit, made, Rccl, ncclCommSplit.newcomm);
-COMES_FIRST(Rccl, ncclCommDestroy.comm);
-COMES_FIRST(Rccl, ncclCommAbort.comm);
-SAME_VALUE(kRcclInProgress, ncclInProgress);
-
-constexpr bool is_named(int type, std::string_view name) { return kRcclTypes[type] == name; }
-#define SAME_TYPE(name) static_assert(is_named(name, #name))
-SAME_TYPE(ncclInt8);
-SAME_TYPE(ncclUint8);
-SAME_TYPE(ncclInt32);
-SAME_TYPE(ncclUint32);
-SAME_TYPE(ncclInt64);
-SAME_TYPE(ncclUint64);
-SAME_TYPE(ncclFloat16);
-SAME_TYPE(ncclFloat32);
-SAME_TYPE(ncclFloat64);
-SAME_TYPE(ncclBfloat16);
-
-#if ROCPROFILER_VERSION_MAJOR >= 1
-#define SAME_COUNTING_CALL(name) \
-  static_assert(kAlike<decltype(CountingFunctions::name), decltype(&rocprofiler_##name)>)
-SAME_COUNTING_CALL(iterate_agent_supported_counters);
-SAME_COUNTING_CALL(query_counter_info);
-SAME_COUNTING_CALL(query_record_counter_id);
-SAME_COUNTING_CALL(create_counter_config);
-SAME_COUNTING_CALL(configure_device_counting_service);
-SAME_COUNTING_CALL(sample_device_counting_service);
-SAME_VALUE(kContextConflict, ROCPROFILER_STATUS_ERROR_CONTEXT_CONFLICT);
-SAME_VALUE(kDispatchConflict, ROCPROFILER_STATUS_ERROR_AGENT_DISPATCH_CONFLICT);
-SAME_VALUE(kPermissionDenied, ROCPROFILER_STATUS_ERROR_PERMISSION_DENIED);
-SAME_VALUE(kCounterInfoVersion, ROCPROFILER_COUNTER_INFO_VERSION_0);
-static_assert(sizeof(CounterInfo) == sizeof(rocprofiler_counter_info_v0_t));
-SAME_PLACE(CounterInfo, name, rocprofiler_counter_info_v0_t, name);
-SAME_PLACE(CounterInfo, description, rocprofiler_counter_info_v0_t, description);
-static_assert(sizeof(CounterRecord) == sizeof(rocprofiler_counter_record_t));
-SAME_PLACE(CounterRecord, instance, rocprofiler_counter_record_t, id);
-SAME_PLACE(CounterRecord, value, rocprofiler_counter_record_t, counter_value);
+static_assert(otel_gpu::rocm::sdk_version(ROCPROFILER_VERSION_MAJOR, ROCPROFILER_VERSION_MINOR,
+                                          ROCPROFILER_VERSION_PATCH) == ROCPROFILER_VERSION);
 #endif
+
+namespace otel_gpu::rocm {
+
+CALL(Functions::create_context, rocprofiler_create_context, "4(*8)");
+CALL(Functions::start_context, rocprofiler_start_context, "4(8)");
+CALL(Functions::stop_context, rocprofiler_stop_context, "4(8)");
+CALL(Functions::get_timestamp, rocprofiler_get_timestamp, "4(*8)");
+CALL(Functions::get_status_string, rocprofiler_get_status_string, "*1(4)");
+CALL(Functions::query_available_agents, rocprofiler_query_available_agents, "4(4, *, 8, *)");
+CALL(Functions::iterate_callback_tracing_kind_operations,
+     rocprofiler_iterate_callback_tracing_kind_operations, "4(4, *, *)");
+CALL(Functions::query_callback_tracing_kind_operation_name,
+     rocprofiler_query_callback_tracing_kind_operation_name, "4(4, 4, **1, *8)");
+CALL(Functions::configure_callback_tracing_service, rocprofiler_configure_callback_tracing_service,
+     "4(8, 4, *4, 8, *, *)");
+CALL(Functions::create_buffer, rocprofiler_create_buffer, "4(8, 8, 8, 4, *, *, *8)");
+CALL(Functions::configure_buffer_tracing_service, rocprofiler_configure_buffer_tracing_service,
+     "4(8, 4, *4, 8, 8)");
+CALL(Functions::flush_buffer, rocprofiler_flush_buffer, "4(8)");
+CALL(AgentsCallback, rocprofiler_query_available_agents_cb_t, "4(4, **, 8, *)");
+CALL(OperationCallback, rocprofiler_callback_tracing_kind_operation_cb_t, "4(4, 4, *)");
+CALL(BufferCallback, rocprofiler_buffer_tracing_cb_t, "void(8, 8, **, 8, *, 8)");
+CALL(Status(int*), rocprofiler_is_initialized, "4(*4)");
+
+CALL(ConfigureResult*(std::uint32_t, const char*, std::uint32_t, void*),
+     rocprofiler_configure_func_t, "*(4, *1, 4, *)");
+CALL(ConfigureResult::initialize, rocprofiler_tool_initialize_t, "4(*, *)");
+CALL(ConfigureResult::finalize, rocprofiler_tool_finalize_t, "void(*)");
+STRUCT(ConfigureResult, rocprofiler_tool_configure_result_t) {
+  SIZE(32);
+  FIELD(size, size, 0, "8");
+  FIELD(initialize, initialize, 8, "*");
+  FIELD(finalize, finalize, 16, "*");
+  FIELD(data, tool_data, 24, "*");
+};
+
+VALUE(kSuccess, ROCPROFILER_STATUS_SUCCESS, 0);
+VALUE(Domain::hip, ROCPROFILER_CALLBACK_TRACING_HIP_RUNTIME_API, 5);
+VALUE(Domain::roctx, ROCPROFILER_CALLBACK_TRACING_MARKER_CORE_API, 7);
+VALUE(Domain::code_object, ROCPROFILER_CALLBACK_TRACING_CODE_OBJECT, 10);
+VALUE(Domain::dispatch, ROCPROFILER_CALLBACK_TRACING_KERNEL_DISPATCH, 12);
+VALUE(Domain::copy, ROCPROFILER_CALLBACK_TRACING_MEMORY_COPY, 13);
+VALUE(Domain::rccl, ROCPROFILER_CALLBACK_TRACING_RCCL_API, 14);
+VALUE(Domain::allocation, ROCPROFILER_CALLBACK_TRACING_MEMORY_ALLOCATION, 16);
+VALUE(Domain::runtime, ROCPROFILER_CALLBACK_TRACING_RUNTIME_INITIALIZATION, 17);
+VALUE(Phase::none, ROCPROFILER_CALLBACK_PHASE_NONE, 0);
+VALUE(Phase::enter, ROCPROFILER_CALLBACK_PHASE_ENTER, 1);
+VALUE(Phase::enter, ROCPROFILER_CALLBACK_PHASE_LOAD, 1);
+VALUE(Phase::exit, ROCPROFILER_CALLBACK_PHASE_EXIT, 2);
+VALUE(Phase::exit, ROCPROFILER_CALLBACK_PHASE_UNLOAD, 2);
+VALUE(kKernelSymbol, ROCPROFILER_CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER, 2);
+VALUE(kEnqueue, ROCPROFILER_KERNEL_DISPATCH_ENQUEUE, 1);
+VALUE(kComplete, ROCPROFILER_KERNEL_DISPATCH_COMPLETE, 2);
+VALUE(kFree, ROCPROFILER_MEMORY_ALLOCATION_FREE, 3);
+VALUE(kVirtualFree, ROCPROFILER_MEMORY_ALLOCATION_VMEM_FREE, 4);
+VALUE(kHsaStarted, ROCPROFILER_RUNTIME_INITIALIZATION_HSA, 1);
+VALUE(kRcclStarted, ROCPROFILER_RUNTIME_INITIALIZATION_RCCL, 4);
+
+VALUE(kAgentVersion, ROCPROFILER_AGENT_INFO_VERSION_0, 1);
+VALUE(kGpu, ROCPROFILER_AGENT_TYPE_GPU, 2);
+VALUE(kVisibleToHip, kHipBit, 2);
+STRUCT(Agent, rocprofiler_agent_v0_t) {
+  FIELD(size, size, 0, "8");
+  FIELD(id, id, 8, "8");
+  FIELD(type, type, 16, "4");
+  FIELD(pci_location, location_id, 108, "4");
+  FIELD(pci_domain, domain, 112, "4");
+  FIELD(product_name, product_name, 264, "*1");
+  FIELD(model_name, model_name, 272, "*1");
+  FIELD(index_in_type, logical_node_type_id, 288, "4");
+  FIELD(visible_to, runtime_visibility, 292, "4");
+  OFFSET(unique_id, uuid, 296);
+};
+
+STRUCT(KernelSymbol, rocprofiler_callback_tracing_code_object_kernel_symbol_register_data_t) {
+  FIELD(size, size, 0, "8");
+  FIELD(kernel, kernel_id, 8, "8");
+  FIELD(code_object, code_object_id, 16, "8");
+  FIELD(name, kernel_name, 24, "*1");
+  FIELD(address, kernel_object, 32, "8");
+  FIELD(scalar_registers, sgpr_count, 56, "4");
+  FIELD(vector_registers, arch_vgpr_count, 60, "4");
+  FIELD(accumulation_registers, accum_vgpr_count, 64, "4");
+};
+
+STRUCT(Dispatch, rocprofiler_callback_tracing_kernel_dispatch_data_t) {
+  START_OF(152);
+  FIELD(size, size, 0, "8");
+  FIELD(start, start_timestamp, 8, "8");
+  FIELD(end, end_timestamp, 16, "8");
+  FIELD(info_size, dispatch_info.size, 24, "8");
+  FIELD(agent, dispatch_info.agent_id, 32, "8");
+  FIELD(queue, dispatch_info.queue_id, 40, "8");
+  FIELD(kernel, dispatch_info.kernel_id, 48, "8");
+  FIELD(id, dispatch_info.dispatch_id, 56, "8");
+  FIELD(private_bytes, dispatch_info.private_segment_size, 64, "4");
+  FIELD(group_bytes, dispatch_info.group_segment_size, 68, "4");
+  FIELD(workgroup, dispatch_info.workgroup_size, 72, "12");
+  FIELD(grid, dispatch_info.grid_size, 84, "12");
+};
+
+STRUCT(Copy, rocprofiler_callback_tracing_memory_copy_data_t) {
+  START_OF(48);
+  FIELD(size, size, 0, "8");
+  FIELD(start, start_timestamp, 8, "8");
+  FIELD(end, end_timestamp, 16, "8");
+  FIELD(to, dst_agent_id, 24, "8");
+  FIELD(from, src_agent_id, 32, "8");
+  FIELD(bytes, bytes, 40, "8");
+};
+
+STRUCT(MemoryCall, rocprofiler_callback_tracing_memory_allocation_data_t) {
+  FIELD(size, size, 0, "8");
+  FIELD(start, start_timestamp, 8, "8");
+  FIELD(end, end_timestamp, 16, "8");
+  FIELD(agent, agent_id, 24, "8");
+  FIELD(address, address, 32, "8");
+  FIELD(bytes, allocation_size, 40, "8");
+};
+
+// Of some calls we read only the first argument, with no structure around it.
+template <class Type>
+struct First {
+  Type argument;
+};
+
+VALUE(kHostToHost, hipMemcpyHostToHost, 0);
+VALUE(kHostToDevice, hipMemcpyHostToDevice, 1);
+VALUE(kDeviceToHost, hipMemcpyDeviceToHost, 2);
+VALUE(kDeviceToDevice, hipMemcpyDeviceToDevice, 3);
+STRUCT(HipCopy, Hip) {
+  FIELD(bytes, hipMemcpy.sizeBytes, 16, "8");
+  FIELD(kind, hipMemcpy.kind, 24, "4");
+  FIELD(bytes, hipMemcpy_spt.sizeBytes, 16, "8");
+  FIELD(kind, hipMemcpy_spt.kind, 24, "4");
+  FIELD(bytes, hipMemcpyAsync.sizeBytes, 16, "8");
+  FIELD(kind, hipMemcpyAsync.kind, 24, "4");
+  FIELD(bytes, hipMemcpyAsync_spt.sizeBytes, 16, "8");
+  FIELD(kind, hipMemcpyAsync_spt.kind, 24, "4");
+  FIELD(bytes, hipMemcpyWithStream.sizeBytes, 16, "8");
+  FIELD(kind, hipMemcpyWithStream.kind, 24, "4");
+  FIELD(bytes, hipMemcpyHtoD.sizeBytes, 16, "8");
+  FIELD(bytes, hipMemcpyHtoDAsync.sizeBytes, 16, "8");
+  FIELD(bytes, hipMemcpyDtoH.sizeBytes, 16, "8");
+  FIELD(bytes, hipMemcpyDtoHAsync.sizeBytes, 16, "8");
+  FIELD(bytes, hipMemcpyDtoD.sizeBytes, 16, "8");
+  FIELD(bytes, hipMemcpyDtoDAsync.sizeBytes, 16, "8");
+};
+
+STRUCT(HipPeerCopy, Hip) {
+  FIELD(to_device, hipMemcpyPeer.dstDeviceId, 8, "4");
+  FIELD(from_device, hipMemcpyPeer.srcDeviceId, 24, "4");
+  FIELD(bytes, hipMemcpyPeer.sizeBytes, 32, "8");
+  FIELD(to_device, hipMemcpyPeerAsync.dstDeviceId, 8, "4");
+  FIELD(from_device, hipMemcpyPeerAsync.srcDevice, 24, "4");
+  FIELD(bytes, hipMemcpyPeerAsync.sizeBytes, 32, "8");
+};
+
+STRUCT(HipFill, Hip) {
+  FIELD(count, hipMemset.sizeBytes, 16, "8");
+  FIELD(count, hipMemset_spt.sizeBytes, 16, "8");
+  FIELD(count, hipMemsetAsync.sizeBytes, 16, "8");
+  FIELD(count, hipMemsetAsync_spt.sizeBytes, 16, "8");
+  FIELD(count, hipMemsetD8.count, 16, "8");
+  FIELD(count, hipMemsetD8Async.count, 16, "8");
+  FIELD(count, hipMemsetD16.count, 16, "8");
+  FIELD(count, hipMemsetD16Async.count, 16, "8");
+  FIELD(count, hipMemsetD32.count, 16, "8");
+  FIELD(count, hipMemsetD32Async.count, 16, "8");
+};
+
+STRUCT(HipLaunch, Hip) {
+  FIELD(stream, hipLaunchKernel.stream, 48, "*");
+  FIELD(stream, hipLaunchKernel_spt.stream, 48, "*");
+  FIELD(stream, hipExtLaunchKernel.stream, 48, "*");
+};
+
+STRUCT(First<const void*>, Hip) {
+  FIELD(argument, hipGraphLaunch.graphExec, 0, "*");
+  FIELD(argument, hipGraphLaunch_spt.graphExec, 0, "*");
+};
+
+STRUCT(First<const char*>, Roctx) {
+  FIELD(argument, roctxRangePushA.message, 0, "*1");
+  FIELD(argument, roctxRangeStartA.message, 0, "*1");
+};
+
+STRUCT(First<std::uint64_t>, Roctx) { FIELD(argument, roctxRangeStop.id, 0, "8"); };
+
+STRUCT(RcclCollective, Rccl) {
+  FIELD(count, ncclAllReduce.count, 16, "8");
+  OFFSET(integers, ncclAllReduce.datatype, 24);
+  FIELD(communicator, ncclAllReduce.comm, 32, "*");
+  FIELD(stream, ncclAllReduce.stream, 40, "*");
+  FIELD(count, ncclBroadcast.count, 16, "8");
+  OFFSET(integers, ncclBroadcast.datatype, 24);
+  FIELD(communicator, ncclBroadcast.comm, 32, "*");
+  FIELD(stream, ncclBroadcast.stream, 40, "*");
+  FIELD(count, ncclAllToAll.count, 16, "8");
+  OFFSET(integers, ncclAllToAll.datatype, 24);
+  FIELD(communicator, ncclAllToAll.comm, 32, "*");
+  FIELD(stream, ncclAllToAll.stream, 40, "*");
+  FIELD(count, ncclAllGather.sendcount, 16, "8");
+  OFFSET(integers, ncclAllGather.datatype, 24);
+  FIELD(communicator, ncclAllGather.comm, 32, "*");
+  FIELD(stream, ncclAllGather.stream, 40, "*");
+  FIELD(count, ncclGather.sendcount, 16, "8");
+  OFFSET(integers, ncclGather.datatype, 24);
+  FIELD(communicator, ncclGather.comm, 32, "*");
+  FIELD(stream, ncclGather.stream, 40, "*");
+  FIELD(count, ncclReduceScatter.recvcount, 16, "8");
+  OFFSET(integers, ncclReduceScatter.datatype, 24);
+  FIELD(communicator, ncclReduceScatter.comm, 32, "*");
+  FIELD(stream, ncclReduceScatter.stream, 40, "*");
+  FIELD(count, ncclScatter.recvcount, 16, "8");
+  OFFSET(integers, ncclScatter.datatype, 24);
+  FIELD(communicator, ncclScatter.comm, 32, "*");
+  FIELD(stream, ncclScatter.stream, 40, "*");
+};
+
+STRUCT(RcclReduce, Rccl) {
+  FIELD(count, ncclReduce.count, 16, "8");
+  OFFSET(integers, ncclReduce.datatype, 24);
+  FIELD(communicator, ncclReduce.comm, 40, "*");
+  FIELD(stream, ncclReduce.stream, 48, "*");
+};
+
+STRUCT(RcclMessage, Rccl) {
+  FIELD(count, ncclSend.count, 8, "8");
+  OFFSET(integers, ncclSend.datatype, 16);
+  FIELD(communicator, ncclSend.comm, 24, "*");
+  FIELD(stream, ncclSend.stream, 32, "*");
+  FIELD(count, ncclRecv.count, 8, "8");
+  OFFSET(integers, ncclRecv.datatype, 16);
+  FIELD(communicator, ncclRecv.comm, 24, "*");
+  FIELD(stream, ncclRecv.stream, 32, "*");
+};
+
+STRUCT(RcclAllToAllv, Rccl) {
+  FIELD(sent, ncclAllToAllv.sendcounts, 8, "*8");
+  FIELD(received, ncclAllToAllv.recvcounts, 32, "*8");
+  FIELD(data_type, ncclAllToAllv.datatype, 48, "4");
+  FIELD(communicator, ncclAllToAllv.comm, 56, "*");
+  FIELD(stream, ncclAllToAllv.stream, 64, "*");
+};
+
+STRUCT(RcclInitRank, Rccl) {
+  FIELD(made, ncclCommInitRank.newcomm, 0, "**");
+  FIELD(ranks, ncclCommInitRank.nranks, 8, "4");
+  FIELD(unique_id, ncclCommInitRank.commId, 12, "128");
+  FIELD(rank, ncclCommInitRank.myrank, 140, "4");
+  FIELD(made, ncclCommInitRankConfig.comm, 0, "**");
+  FIELD(ranks, ncclCommInitRankConfig.nranks, 8, "4");
+  FIELD(unique_id, ncclCommInitRankConfig.commId, 12, "128");
+  FIELD(rank, ncclCommInitRankConfig.myrank, 140, "4");
+};
+
+STRUCT(RcclInitAll, Rccl) {
+  FIELD(made, ncclCommInitAll.comms, 0, "**");
+  FIELD(ranks, ncclCommInitAll.ndev, 8, "4");
+};
+
+STRUCT(RcclSplit, Rccl) {
+  FIELD(parent, ncclCommSplit.comm, 0, "*");
+  FIELD(color, ncclCommSplit.color, 8, "4");
+  FIELD(made, ncclCommSplit.newcomm, 16, "**");
+};
+
+STRUCT(First<const void*>, Rccl) {
+  FIELD(argument, ncclCommDestroy.comm, 0, "*");
+  FIELD(argument, ncclCommAbort.comm, 0, "*");
+};
+
+constexpr auto rccl_type(std::string_view name) {
+  return std::ranges::find(kRcclTypes, name) - kRcclTypes.begin();
+}
+
+VALUE(kRcclInProgress, ncclInProgress, 7);
+VALUE(rccl_type("ncclInt8"), ncclInt8, 0);
+VALUE(rccl_type("ncclUint8"), ncclUint8, 1);
+VALUE(rccl_type("ncclInt32"), ncclInt32, 2);
+VALUE(rccl_type("ncclUint32"), ncclUint32, 3);
+VALUE(rccl_type("ncclInt64"), ncclInt64, 4);
+VALUE(rccl_type("ncclUint64"), ncclUint64, 5);
+VALUE(rccl_type("ncclFloat16"), ncclFloat16, 6);
+VALUE(rccl_type("ncclFloat32"), ncclFloat32, 7);
+VALUE(rccl_type("ncclFloat64"), ncclFloat64, 8);
+VALUE(rccl_type("ncclBfloat16"), ncclBfloat16, 9);
+// They are ncclFp8E4M3 and ncclFp8E5M2 in the SDK's copy of rccl.h, which an installed RCCL
+// replaces.
+static_assert(rccl_type("ncclFloat8e4m3") == 10 && rccl_type("ncclFloat8e5m2") == 11);
+
+template <class Record>
+using OnRecord = void(Record, std::uint64_t* kept, void* data);
+
+// Before 1.0.
+#if ROCPROFILER_VERSION_MAJOR >= 1
+#undef IN_HEADERS
+#define IN_HEADERS(...)
+#endif
+
+STRUCT(CallbackRecord0, rocprofiler_callback_tracing_record_t) {
+  SIZE(56);
+  FIELD(context, context_id, 0, "8");
+  FIELD(thread, thread_id, 8, "8");
+  FIELD(correlation, correlation_id, 16, "16");
+  FIELD(domain, kind, 32, "4");
+  FIELD(operation, operation, 36, "4");
+  FIELD(phase, phase, 40, "4");
+  FIELD(payload, payload, 48, "*");
+};
+CALL(OnRecord<CallbackRecord0>, rocprofiler_callback_tracing_cb_t, "void(56, *8, *)");
+
+// It grew to 16 bytes later, of which we read the first 8.
+STRUCT(Agent, rocprofiler_agent_v0_t) { FIELD(unique_id, uuid, 296, "8"); };
+
+// From 1.0.
+#undef IN_HEADERS
+#if ROCPROFILER_VERSION_MAJOR >= 1
+#define IN_HEADERS(...) __VA_ARGS__
+#else
+#define IN_HEADERS(...)
+#endif
+
+VALUE(sdk_version(1, 2, 3), ROCPROFILER_SDK_COMPUTE_VERSION(1, 2, 3), 10203);
+
+STRUCT(CallbackRecord1, rocprofiler_callback_tracing_record_t) {
+  SIZE(64);
+  FIELD(context, context_id, 0, "8");
+  FIELD(thread, thread_id, 8, "8");
+  FIELD(correlation, correlation_id, 16, "24");
+  FIELD(domain, kind, 40, "4");
+  FIELD(operation, operation, 44, "4");
+  FIELD(phase, phase, 48, "4");
+  FIELD(payload, payload, 56, "*");
+};
+CALL(OnRecord<CallbackRecord1>, rocprofiler_callback_tracing_cb_t, "void(64, *8, *)");
+
+VALUE(Buffered::dropped, ROCPROFILER_BUFFER_TRACING_KFD_EVENT_DROPPED_EVENTS, 28);
+VALUE(Buffered::migration, ROCPROFILER_BUFFER_TRACING_KFD_PAGE_MIGRATE, 29);
+VALUE(Buffered::fault, ROCPROFILER_BUFFER_TRACING_KFD_PAGE_FAULT, 30);
+VALUE(kTracingCategory, ROCPROFILER_BUFFER_CATEGORY_TRACING, 1);
+VALUE(kLossless, ROCPROFILER_BUFFER_POLICY_LOSSLESS, 2);
+VALUE(kByPrefetch, ROCPROFILER_KFD_PAGE_MIGRATE_PREFETCH, 0);
+VALUE(kByGpuFault, ROCPROFILER_KFD_PAGE_MIGRATE_PAGEFAULT_GPU, 1);
+VALUE(kByCpuFault, ROCPROFILER_KFD_PAGE_MIGRATE_PAGEFAULT_CPU, 2);
+VALUE(kByEviction, ROCPROFILER_KFD_PAGE_MIGRATE_TTM_EVICTION, 3);
+
+STRUCT(RecordHeader, rocprofiler_record_header_t) {
+  FIELD(category, category, 0, "4");
+  FIELD(kind, kind, 4, "4");
+  FIELD(payload, payload, 8, "*");
+};
+
+STRUCT(MigrationRecord, rocprofiler_buffer_tracing_kfd_page_migrate_record_t) {
+  START_OF(96);
+  FIELD(common.size, size, 0, "8");
+  FIELD(common.kind, kind, 8, "4");
+  FIELD(common.operation, operation, 12, "4");
+  FIELD(common.start, start_timestamp, 16, "8");
+  FIELD(common.end, end_timestamp, 24, "8");
+  FIELD(common.process, pid, 32, "4");
+  FIELD(first_address, start_address, 40, "8");
+  FIELD(end_address, end_address, 48, "8");
+  FIELD(from, src_agent, 56, "8");
+  FIELD(to, dst_agent, 64, "8");
+  FIELD(error, error_code, 88, "4");
+};
+
+STRUCT(FaultRecord, rocprofiler_buffer_tracing_kfd_page_fault_record_t) {
+  START_OF(56);
+  FIELD(common.size, size, 0, "8");
+  FIELD(common.kind, kind, 8, "4");
+  FIELD(common.operation, operation, 12, "4");
+  FIELD(common.start, start_timestamp, 16, "8");
+  FIELD(common.end, end_timestamp, 24, "8");
+  FIELD(common.process, pid, 32, "4");
+  FIELD(agent, agent_id, 40, "8");
+};
+
+STRUCT(DroppedRecord, rocprofiler_buffer_tracing_kfd_event_dropped_events_record_t) {
+  FIELD(size, size, 0, "8");
+  FIELD(kind, kind, 8, "4");
+  FIELD(operation, operation, 12, "4");
+  FIELD(time, timestamp, 16, "8");
+  FIELD(process, pid, 24, "4");
+  FIELD(count, count, 28, "4");
+};
+
+CALL(CountingFunctions::iterate_agent_supported_counters,
+     rocprofiler_iterate_agent_supported_counters, "4(8, *, *)");
+CALL(CountingFunctions::query_counter_info, rocprofiler_query_counter_info, "4(8, 4, *)");
+CALL(CountingFunctions::query_record_counter_id, rocprofiler_query_record_counter_id, "4(8, *8)");
+CALL(CountingFunctions::create_counter_config, rocprofiler_create_counter_config,
+     "4(8, *8, 8, *8)");
+CALL(CountingFunctions::configure_device_counting_service,
+     rocprofiler_configure_device_counting_service, "4(8, 8, 8, *, *)");
+CALL(CountingFunctions::sample_device_counting_service, rocprofiler_sample_device_counting_service,
+     "4(8, 8, 4, *, *8)");
+CALL(SetCounterConfig, rocprofiler_device_counting_agent_cb_t, "4(8, 8)");
+CALL(ChooseCounters, rocprofiler_device_counting_service_cb_t, "void(8, 8, *, *)");
+CALL(TakeCounters, rocprofiler_available_counters_cb_t, "4(8, *8, 8, *)");
+
+VALUE(kContextConflict, ROCPROFILER_STATUS_ERROR_CONTEXT_CONFLICT, 12);
+VALUE(kDispatchConflict, ROCPROFILER_STATUS_ERROR_AGENT_DISPATCH_CONFLICT, 31);
+VALUE(kPermissionDenied, ROCPROFILER_STATUS_ERROR_PERMISSION_DENIED, 40);
+VALUE(kCounterInfoVersion, ROCPROFILER_COUNTER_INFO_VERSION_0, 1);
+
+STRUCT(CounterInfo, rocprofiler_counter_info_v0_t) {
+  SIZE(48);
+  FIELD(id, id, 0, "8");
+  FIELD(name, name, 8, "*1");
+  FIELD(description, description, 16, "*1");
+  FIELD(block, block, 24, "*1");
+  FIELD(expression, expression, 32, "*1");
+};
+
+// A bit field has no offset. So these are placed as the two members after `expression`, each of
+// which wraps around after one bit.
+template <class Info>
+constexpr bool ends_in_two_flags() {
+  Info info{{}, nullptr, nullptr, nullptr, nullptr, 1, 0};
+  const bool in_order = info.is_constant == 1 && info.is_derived == 0;
+  return in_order && ++info.is_constant == 0 && --info.is_derived == 1;
+}
+VALUE(ends_in_two_flags<CounterInfo>(), ends_in_two_flags<rocprofiler_counter_info_v0_t>(), 1);
+
+STRUCT(CounterRecord, rocprofiler_counter_record_t) {
+  SIZE(40);
+  FIELD(instance, id, 0, "8");
+  FIELD(value, counter_value, 8, "f8");
+  FIELD(dispatch, dispatch_id, 16, "8");
+  FIELD(user_data, user_data, 24, "8");
+  FIELD(agent, agent_id, 32, "8");
+};
 
 }  // namespace otel_gpu::rocm
-#endif

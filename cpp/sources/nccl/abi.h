@@ -4,8 +4,8 @@
 #include <cstdint>
 
 // NCCL's profiler plugin interface, which no package ships a header for: version 4 (NCCL 2.27) and
-// version 5 (2.28; later releases fall back to it). tests/abi/nccl_layout.cpp checks this
-// against NCCL's source, where that is at hand.
+// version 5 (2.28; later releases fall back to it). Whatever is added here needs a row in
+// tests/abi/nccl_layout.cpp.
 namespace otel_gpu::nccl {
 
 using Result = int;

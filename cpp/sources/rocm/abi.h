@@ -5,8 +5,8 @@
 #include <cstdint>
 
 // The part of rocprofiler-sdk's interface that we use, since no package carries its headers.
-// tests/abi/rocm_layout.cpp holds it to them. Most structures stop at the last field that we
-// read.
+// Whatever is added here needs a row in tests/abi/rocm_layout.cpp. Most structures stop at the last
+// field that we read.
 namespace otel_gpu::rocm {
 
 using Status = int;

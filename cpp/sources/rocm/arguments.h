@@ -9,7 +9,7 @@
 #include "sources/rocm/abi.h"
 
 // The arguments of HIP, RCCL and ROCTx calls, as rocprofiler-sdk hands them to a callback.
-// tests/abi/rocm_layout.cpp holds them to its headers.
+// Each field that we read needs a row in tests/abi/rocm_layout.cpp.
 namespace otel_gpu::rocm {
 
 // A call's payload is its own size, the arguments, and the result.

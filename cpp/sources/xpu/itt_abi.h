@@ -1,4 +1,4 @@
-// The part of ITT that a collector sees. tests/abi/itt_layout.cpp holds it to Intel's headers.
+// The part of ITT that a tool sees. Whatever is added here needs a row in tests/abi/itt_layout.cpp.
 
 #pragma once
 
@@ -46,7 +46,7 @@ struct Client {
   std::array<unsigned char, 8> magic;
   std::array<long, 6> unused;
   pthread_mutex_t mutex;
-  void* collector;
+  void* tool_library;
   void* error_handler;
   const char** paths;
   Function* functions;

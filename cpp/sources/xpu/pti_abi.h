@@ -1,5 +1,5 @@
-// The part of PTI that we use. tests/abi/pti_layout.cpp holds it to Intel's headers. Later
-// releases only append to a record, so these are prefixes and PTI is asked for the sizes.
+// The part of PTI that we use. Whatever is added here needs a row in tests/abi/pti_layout.cpp.
+// Later releases only append to a record, so these are prefixes and PTI is asked for the sizes.
 
 #pragma once
 

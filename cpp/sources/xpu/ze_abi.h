@@ -1,5 +1,5 @@
-// The part of Level Zero that we use. tests/abi/level_zero_layout.cpp holds it to Intel's
-// headers.
+// The part of Level Zero that we use. Each field that we use needs a row in
+// tests/abi/level_zero_layout.cpp, and so does each constant and function.
 
 #pragma once
 

@@ -15,11 +15,3 @@ add_rocm_double(fake_amd_opencl fake_amd_opencl.cpp rocm)
 add_rocm_double(call_counter call_counter.cpp rocm)
 target_link_libraries(fake_rocm_tool PRIVATE rocprofiler-sdk)
 target_link_libraries(fake_amd_opencl PRIVATE rocprofiler-sdk)
-
-find_path(ROCPROFILER_INCLUDE rocprofiler-sdk/rocprofiler.h HINTS ENV ROCM_PATH /opt/rocm
-          PATH_SUFFIXES include)
-add_library(rocm_layout OBJECT ../../abi/rocm_layout.cpp)
-target_include_directories(rocm_layout PRIVATE ${PROJECT_SOURCE_DIR}/cpp)
-if(ROCPROFILER_INCLUDE)
-  target_include_directories(rocm_layout SYSTEM PRIVATE ${ROCPROFILER_INCLUDE})
-endif()

@@ -4,12 +4,8 @@ target_link_libraries(ze_fake PRIVATE warnings Threads::Threads)
 set_target_properties(ze_fake PROPERTIES CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
-# Each checks what it finds on the compiler's own path, or in -DINTEL_INCLUDE="FOLDER;FOLDER".
-add_library(intel_layouts OBJECT
-  ../../abi/itt_layout.cpp ../../abi/level_zero_layout.cpp ../../abi/pti_layout.cpp
-  oneccl_program.cpp)
-target_include_directories(intel_layouts PRIVATE "${PROJECT_SOURCE_DIR}/cpp")
-target_include_directories(intel_layouts SYSTEM PRIVATE ${INTEL_INCLUDE})
+# Only so that the linters know its flags: a test compiles it.
+add_library(oneccl_program OBJECT EXCLUDE_FROM_ALL oneccl_program.cpp)
 
 # benchmarks/xpu.py builds this. The tracer's library hides the decoder, so it has its own copy.
 set(decoder model/kernel_category model/kernel_name model/names base/text base/imports sources/xpu/buffers

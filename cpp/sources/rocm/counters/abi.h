@@ -2,8 +2,8 @@
 
 #include "sources/rocm/abi.h"
 
-// The device counting service of rocprofiler-sdk 1.x. tests/abi/rocm_layout.cpp holds
-// this to its headers.
+// The device counting service of rocprofiler-sdk 1.x. Whatever is added here needs a row in
+// tests/abi/rocm_layout.cpp.
 namespace otel_gpu::rocm {
 
 inline constexpr Status kContextConflict = 12, kDispatchConflict = 31, kPermissionDenied = 40;

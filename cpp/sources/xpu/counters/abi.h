@@ -1,5 +1,5 @@
-// The metrics of Level Zero's tools interface. tests/abi/level_zero_layout.cpp holds
-// this to Intel's headers.
+// The metrics of Level Zero's tools interface. Whatever is added here needs a row in
+// tests/abi/level_zero_layout.cpp.
 
 #pragma once
 
