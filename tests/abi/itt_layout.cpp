@@ -16,14 +16,14 @@ STRUCT(Domain, __itt_domain) {
   SIZE(48);
   FIELD(enabled, flags, 0, "4");
   FIELD(name, nameA, 8, "*1");
-  FIELD(collectors_data, extra2, 32, "*");
+  FIELD(tool_data, extra2, 32, "*");
   FIELD(next, next, 40, "*");
 };
 
 STRUCT(String, __itt_string_handle) {
   SIZE(40);
   FIELD(text, strA, 0, "*1");
-  FIELD(collectors_data, extra2, 24, "*");
+  FIELD(tool_data, extra2, 24, "*");
   FIELD(next, next, 32, "*");
 };
 

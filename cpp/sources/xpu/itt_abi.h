@@ -17,7 +17,7 @@ struct Domain {
   const char* name;
   void* wide_name;
   int unused;
-  void* collectors_data;
+  void* tool_data;
   Domain* next;
 };
 
@@ -25,7 +25,7 @@ struct String {
   const char* text;
   void* wide_text;
   int unused;
-  void* collectors_data;
+  void* tool_data;
   String* next;
 };
 
