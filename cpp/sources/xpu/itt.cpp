@@ -50,7 +50,7 @@ String* create_string(const char* text) { return intern(text, &String::text); }
 // A name that outlives the library that made the domain. Null for one that we leave out.
 const char* lasting_name(Domain* domain) {
   if (domain == nullptr || domain->name == nullptr) return nullptr;
-  const std::atomic_ref known(domain->collectors_data);
+  const std::atomic_ref known(domain->tool_data);
   if (known == nullptr) known = create_string(domain->name);
   const char* name = static_cast<const String*>(known.load())->text;
   const auto is_start = [&](std::string_view start) {
