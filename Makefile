@@ -44,8 +44,9 @@ format: .venv/lint
 
 develop: .venv/develop
 
-.venv/develop: .venv/tools $(MPIS) $(NATIVE) $(wildcard CMakeLists.txt */CMakeLists.txt)
+.venv/develop: .venv/tools $(MPIS) $(NATIVE) CMakeLists.txt $(shell find tests benchmarks -name CMakeLists.txt)
 	$(INSTALL) --editable '.[demo]'
+	@cat build/develop/tests/abi/left-out.txt
 	scripts/ensure-opencl $(CURDIR)/$(BIN)/python
 	touch $@
 
