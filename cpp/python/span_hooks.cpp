@@ -14,21 +14,24 @@
 namespace otel_gpu::python {
 namespace {
 
-// A hook's `self` is a tuple of what span_hooks() was given.
-enum class Original : std::uint8_t { start_span, attach, detach, get_current, span_key };
+// Each function that span_hooks() and processor_hooks() make has a tuple as its `self`: the getters
+// of a span's fields, and then the other arguments that those were given.
+enum class Field : std::uint8_t { ids_of_any_span, ids, end_time, links };
+enum class Original : std::uint8_t { start_span = 1, attach, detach, get_current, span_key };
 
 PyObject* original(PyObject* self, Original which) {
   return PyTuple_GET_ITEM(self, static_cast<Py_ssize_t>(which));
 }
 
+// A new reference, or null with the error set.
+PyObject* get_field(PyObject* self, Field field, PyObject* span) {
+  PyObject* getters = PyTuple_GET_ITEM(self, 0);
+  return PyObject_CallOneArg(PyTuple_GET_ITEM(getters, static_cast<Py_ssize_t>(field)), span);
+}
+
 // Interned, as attributes are looked up fastest by such names.
 struct Words {
   PyObject* ours = PyUnicode_InternFromString("_otel_gpu");
-  PyObject* get_span_context = PyUnicode_InternFromString("get_span_context");
-  PyObject* ids = PyUnicode_InternFromString("_context");
-  PyObject* end_time = PyUnicode_InternFromString("_end_time");
-  PyObject* links = PyUnicode_InternFromString("_links");
-  PyObject* items = PyUnicode_InternFromString("_dq");
   PyObject* name = PyUnicode_InternFromString("name");
   PyObject* context = PyUnicode_InternFromString("context");
 };
@@ -64,9 +67,9 @@ void keep_on(PyObject* span, PyObject* object) {
 // For a span that we did not see start. Only one that the SDK records is known to be local: any
 // other stands for a caller's, whose end we will not see. That one is noted on its span too, so
 // that a forked child can tell it from the callers that it takes on itself.
-PyObject* adopt(PyObject* span, const Parent& parent) {
+PyObject* adopt(PyObject* self, PyObject* span, const Parent& parent) {
   if (!parent.known()) return new_span_object({});
-  PyObject* end_time = parent.shared ? nullptr : PyObject_GetAttr(span, words->end_time);
+  PyObject* end_time = parent.shared ? nullptr : get_field(self, Field::end_time, span);
   if (!forgive_error()) return nullptr;
   PyObject* object = end_time != nullptr
                          ? new_open_span_object(parent)
@@ -88,8 +91,8 @@ PyObject* span_object_in(PyObject* self, PyObject* context) {
   if (noted != nullptr && parent_in(noted) != nullptr) return noted;
   Py_XDECREF(noted);
   if (!forgive_error()) return nullptr;
-  const Parent parent = read_ids(PyObject_CallMethodNoArgs(span, words->get_span_context));
-  return forgive_error() ? adopt(span, parent) : nullptr;
+  const Parent parent = read_ids(get_field(self, Field::ids_of_any_span, span));
+  return forgive_error() ? adopt(self, span, parent) : nullptr;
 }
 
 PyObject* current_span_object(PyObject* self) {
@@ -153,9 +156,9 @@ SpanNameId number_of(PyObject* name, SpanNameId parent) {
   return id;
 }
 
-void note_on(PyObject* span, PyObject* name, const HeldParent& held) {
+void note_on(PyObject* self, PyObject* span, PyObject* name, const HeldParent& held) {
   const Parent& around = held.parent;
-  Parent own = read_ids(PyObject_GetAttr(span, words->ids));
+  Parent own = read_ids(get_field(self, Field::ids, span));
   if (!own.known()) return;
   // A disabled tracer hands back a stand-in for the span around it.
   if (own.span == around.span) return keep_on(span, new_span_object(held));
@@ -175,7 +178,7 @@ PyObject* start_span(PyObject* self, PyObject* const* values, Py_ssize_t positio
   PyObject* context = arguments.find(2, words->context);
   PyObject* around = context == Py_None ? current_span_object(self) : span_object_in(self, context);
   if (const HeldParent* parent = around != nullptr ? parent_in(around) : nullptr)
-    note_on(span, arguments.find(1, words->name), *parent);
+    note_on(self, span, arguments.find(1, words->name), *parent);
   Py_XDECREF(around);
   if (!forgive_error()) Py_CLEAR(span);
   return span;
@@ -191,22 +194,21 @@ PyObject* end(PyObject* self, PyObject* const* values, Py_ssize_t positional, Py
   return PyObject_Vectorcall(self, values, static_cast<std::size_t>(positional), keywords);
 }
 
-// A span processor's methods. `self` is the function that takes a span with links.
+// A span processor's methods.
 PyObject* on_start(PyObject* self, PyObject* const* values, Py_ssize_t positional,
                    PyObject* /*keywords*/) {
-  PyObject* links = positional != 0 ? PyObject_GetAttr(values[0], words->links) : nullptr;
-  PyObject* items = links != nullptr ? PyObject_GetAttr(links, words->items) : nullptr;
-  const bool linked = items != nullptr && PyObject_IsTrue(items) == 1;
+  PyObject* links = positional != 0 ? get_field(self, Field::links, values[0]) : nullptr;
+  const bool linked = links != nullptr && PyObject_IsTrue(links) == 1;
   Py_XDECREF(links);
-  Py_XDECREF(items);
   if (!forgive_error()) return nullptr;
-  return linked ? PyObject_CallOneArg(self, values[0]) : Py_NewRef(Py_None);
+  PyObject* keep_links = PyTuple_GET_ITEM(self, 1);
+  return linked ? PyObject_CallOneArg(keep_links, values[0]) : Py_NewRef(Py_None);
 }
 
 PyObject* on_end(PyObject* self, PyObject* span) {
   PyObject* result = on_start(self, &span, 1, nullptr);
   if (result == nullptr) return nullptr;
-  Tracer::instance().span_ended(read_ids(PyObject_GetAttr(span, words->ids)).span);
+  Tracer::instance().span_ended(read_ids(get_field(self, Field::ids, span)).span);
   if (!forgive_error()) Py_CLEAR(result);
   return result;
 }
@@ -214,12 +216,12 @@ PyObject* on_end(PyObject* self, PyObject* span) {
 }  // namespace
 
 nanobind::tuple span_hooks(nanobind::handle start, const nanobind::tuple& attach_detach_get,
-                           nanobind::handle span_key) {
+                           nanobind::handle span_key, const nanobind::tuple& getters) {
   static std::array<PyMethodDef, 3> methods{{with_keywords("start_span", start_span),
                                              {"attach", attach, METH_O, nullptr},
                                              {"detach", detach, METH_O, nullptr}}};
   const nanobind::tuple self = nanobind::make_tuple(
-      start, attach_detach_get[0], attach_detach_get[1], attach_detach_get[2], span_key);
+      getters, start, attach_detach_get[0], attach_detach_get[1], attach_detach_get[2], span_key);
   const auto hook = [&](PyMethodDef& method) {
     return checked(PyCFunction_New(&method, self.ptr()));
   };
@@ -232,11 +234,12 @@ nanobind::object end_hook(nanobind::handle original_end) {
   return checked(PyInstanceMethod_New(checked(PyCFunction_New(&method, original_end.ptr())).ptr()));
 }
 
-nanobind::tuple processor_hooks(nanobind::handle keep_links) {
+nanobind::tuple processor_hooks(nanobind::handle keep_links, const nanobind::tuple& getters) {
   static std::array<PyMethodDef, 2> methods{
       {with_keywords("on_start", on_start), {"on_end", on_end, METH_O, nullptr}}};
-  return nanobind::make_tuple(checked(PyCFunction_New(methods.data(), keep_links.ptr())),
-                              checked(PyCFunction_New(&methods[1], keep_links.ptr())));
+  const nanobind::tuple self = nanobind::make_tuple(getters, keep_links);
+  return nanobind::make_tuple(checked(PyCFunction_New(methods.data(), self.ptr())),
+                              checked(PyCFunction_New(&methods[1], self.ptr())));
 }
 
 void initialise_span_hooks() { words = new Words; }

@@ -17,11 +17,11 @@ from otel_gpu.export import outbox
 from otel_gpu.export.metric_routes import MetricRoute
 from otel_gpu.launch import sdk_setup
 from otel_gpu.lifecycle.pipeline import encode_resource
-from otel_gpu.lifecycle.providers import readers_of
 from otel_gpu.messages import say
 from otel_gpu.recording.writer import Recording
 from otel_gpu.sdk import job
 from otel_gpu.sdk.objects import SCOPE
+from otel_gpu.sdk.providers import readers_of
 
 _DISCOVERY_TIMEOUT = 60.0  # Without persistence mode, NVML takes seconds to wake each card.
 _QUEUE_BYTES = 8 << 20

@@ -2,21 +2,22 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.sdk.metrics import Counter, Histogram
-from opentelemetry.sdk.metrics.export import AggregationTemporality, MetricReader
+from opentelemetry.sdk.metrics.export import AggregationTemporality
 
 from otel_gpu.export.capped_series import CAPPED_METRICS, REMEMBERED_READINGS, series_key
 
 
 class Deltas:
-    def __init__(self, reader: MetricReader) -> None:
+    def __init__(self, temporalities: Mapping[type, AggregationTemporality] | None) -> None:
+        """`temporalities` is by class of instrument. Any that it lacks is cumulative."""
         wanted = [
             instrument
-            for instrument, temporality in reader._instrument_class_temporality.items()
+            for instrument, temporality in (temporalities or {}).items()
             if temporality is AggregationTemporality.DELTA
         ]
         self.of_sums = any(issubclass(instrument, Counter) for instrument in wanted)

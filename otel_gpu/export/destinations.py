@@ -1,14 +1,15 @@
 """The OTLP endpoints that the standard settings name, for commands that have no SDK set up."""
 
-import logging
 import os
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from otel_gpu.export import exporter_logs
 from otel_gpu.export.outbox import Sender
-from otel_gpu.export.transport import direct_sender
-from otel_gpu.launch import sdk_setup
+from otel_gpu.export.transport import GrpcSender, stock_sender
 from otel_gpu.recording.reader import Signal
+from otel_gpu.sdk.internals import UnknownReleaseError
 
 _PACKAGES = {"grpc": "grpc", "http/protobuf": "http"}
 _EXPORTER_PROTOCOLS = {"otlp": "", "otlp_proto_grpc": "grpc", "otlp_proto_http": "http/protobuf"}
@@ -52,16 +53,17 @@ def connect(signal: Signal) -> Destination:
     endpoint = _setting(signal, "ENDPOINT")
     if protocol != "grpc" and endpoint and not endpoint.lower().startswith(("http://", "https://")):
         raise DestinationError("an endpoint for http/protobuf must start with http:// or https://")
-    logging.getLogger("opentelemetry.util.re").addFilter(sdk_setup.hide_malformed_header)
+    exporter_logs.hide_malformed_headers()
     module, kind = _EXPORTERS[signal]
     try:
         package = import_module(f"opentelemetry.exporter.otlp.proto.{_PACKAGES[protocol]}.{module}")
         exporter = getattr(package, kind)()
     except Exception as error:
         raise DestinationError(f"check the OTEL_EXPORTER_OTLP_* settings: {error}") from None
-    if (sender := direct_sender(exporter)) is None:
-        raise DestinationError("this release of the OTLP exporter is unknown; upgrade otel-gpu")
-    return Destination(signal, protocol, exporter, sender)
+    with suppress(UnknownReleaseError):
+        if sender := stock_sender(exporter):
+            return Destination(signal, protocol, exporter, sender)
+    raise DestinationError("this release of the OTLP exporter is unknown; upgrade otel-gpu")
 
 
 def advice(destination: Destination, reason: str) -> str:
@@ -80,7 +82,8 @@ def advice(destination: Destination, reason: str) -> str:
         return "check OTEL_EXPORTER_OTLP_HEADERS"
     check = f"check that a collector runs there and speaks {destination.protocol}"
     endpoint = _setting(destination.signal, "ENDPOINT")
-    if endpoint and "://" not in endpoint and not destination.exporter._insecure:
+    uses_tls = isinstance(destination.sender, GrpcSender) and destination.sender.uses_tls
+    if endpoint and "://" not in endpoint and uses_tls:
         return f"{check} with TLS; if it has none, start the endpoint with http://"
     return check
 

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_STALLED_AFTER = 1.0  # A fork waits for a younger call, and hangs an older one up.
-# Forks come in bursts, as a data loader's do, and calls sit those out.
+_STALLED_AFTER = 1.0  # A fork waits for a younger call, and cancels an older one.
+# Forks come in bursts, as a data loader's do, and calls wait for a burst to end.
 _BURST_GAP = 0.1
 _LONGEST_BURST = 2.0
 
@@ -18,8 +18,8 @@ _LONGEST_BURST = 2.0
 @dataclass
 class _Call:
     started: float
-    hang_up: Callable[[], None]
-    hung_up: bool = False
+    cancel: Callable[[], None]
+    cancelled: bool = False
 
 
 class _Gate:
@@ -32,14 +32,14 @@ class _Gate:
         self._forks = 0
         self._forked = float("-inf")
 
-    def between_forks(self, make_call: Callable[[], T], hang_up: Callable[[], None]) -> T:
-        """Makes the call, and again if a fork had to end it with `hang_up`."""
+    def between_forks(self, make_call: Callable[[], T], cancel: Callable[[], None]) -> T:
+        """Makes the call, and again if a fork had to end it with `cancel`."""
         while True:
-            call = self._enter(hang_up)
+            call = self._enter(cancel)
             try:
                 return make_call()
             except Exception:
-                if not call.hung_up:
+                if not call.cancelled:
                     raise
             finally:
                 with self._changed:
@@ -53,8 +53,8 @@ class _Gate:
             self._await_calls(latest + _STALLED_AFTER - time.monotonic())
             stalled = self._others()
         for call in stalled:
-            call.hung_up = True
-            call.hang_up()
+            call.cancelled = True
+            call.cancel()
         with self._changed:
             self._await_calls(_STALLED_AFTER)
 
@@ -64,7 +64,7 @@ class _Gate:
             self._forked = time.monotonic()
             self._changed.notify_all()
 
-    def _enter(self, hang_up: Callable[[], None]) -> _Call:
+    def _enter(self, cancel: Callable[[], None]) -> _Call:
         deadline = time.monotonic() + _LONGEST_BURST
         with self._changed:
             while True:
@@ -73,7 +73,7 @@ class _Gate:
                 if pause <= 0:
                     break
                 self._changed.wait(pause)
-            self._calls[threading.get_ident()] = call = _Call(time.monotonic(), hang_up)
+            self._calls[threading.get_ident()] = call = _Call(time.monotonic(), cancel)
             return call
 
     def _others(self) -> list[_Call]:

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 from otel_gpu.export.fork_gate import between_forks
+from otel_gpu.sdk.exporters import GrpcSettings
 
 
 class Channel:
-    def __init__(self, exporter: Any) -> None:
-        self._target: str = exporter._endpoint
-        self._credentials = None if exporter._insecure else exporter._credentials
+    def __init__(self, settings: GrpcSettings) -> None:
+        self._target = settings.endpoint
+        self._credentials = settings.credentials
         self._settings = {
-            "options": (*exporter._channel_options, ("grpc.use_local_subchannel_pool", 1)),
-            "compression": exporter._compression,
+            "options": (*settings.options, ("grpc.use_local_subchannel_pool", 1)),
+            "compression": settings.compression,
         }
         # By process id, opened at first use. A parent's is not safe even to close.
         self._open: dict[int, Any] = {}

@@ -5,14 +5,19 @@ from collections.abc import Callable
 from typing import Any
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
-from opentelemetry.sdk.metrics.export import MetricReader, MetricsData, ResourceMetrics
+from opentelemetry.sdk.metrics.export import (
+    MetricReader,
+    MetricsData,
+    PeriodicExportingMetricReader,
+    ResourceMetrics,
+)
 from opentelemetry.sdk.resources import Resource
 
 from otel_gpu.export.deltas import Deltas
 from otel_gpu.export.outbox import Outbox, Request, Sender
 from otel_gpu.export.transport import direct_sender
 from otel_gpu.messages import say
-from otel_gpu.sdk import objects
+from otel_gpu.sdk import internals, objects
 from otel_gpu.sdk.private_random import privately
 
 
@@ -35,20 +40,21 @@ class MetricRoute:
         self._reader = reader
         self._read_totals = read_totals
         self._resource = resource
-        self._deltas = Deltas(reader)
+        self._deltas = Deltas(internals.READER_TEMPORALITY.find(reader))
         self._lock = threading.RLock()
-        self._exporter = getattr(reader, "_exporter", None)
-        sender = direct_sender(self._exporter)
+        exporter = internals.READER_EXPORTER.find(reader)
+        self._pushes = exporter is not None or isinstance(reader, PeriodicExportingMetricReader)
+        sender = direct_sender(exporter)
         self.outbox = make_outbox(sender) if sender else None
         self._finished = False
         self._flush_reader = privately(lambda: reader.force_flush())
-        self._collect_application: Any = reader._collect
-        reader._collect = self._collect
+        self._collect_application = internals.READER_COLLECT.find(reader)
+        self._set_collect(self._collect)
 
     def flush(self) -> None:
         if self.outbox:
             self._send()
-        elif self._exporter is not None:  # A reader that is pulled from collects by itself.
+        elif self._pushes:  # A reader that is pulled from collects by itself.
             self._flush_reader()
 
     def finish(self) -> None:
@@ -56,7 +62,11 @@ class MetricRoute:
         self._finished = True
 
     def detach(self) -> None:
-        self._reader._collect = self._collect_application
+        self._set_collect(self._collect_application)
+
+    def _set_collect(self, collect: Callable[..., Any]) -> None:
+        if self._collect_application is not None:
+            internals.READER_COLLECT.set(self._reader, collect)
 
     def _read(self, *, periodic: bool) -> tuple[ExportMetricsServiceRequest, int]:
         with self._lock:

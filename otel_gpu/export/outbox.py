@@ -12,6 +12,7 @@ from opentelemetry.instrumentation.utils import suppress_instrumentation
 
 from otel_gpu._native import Loss
 from otel_gpu.export import exit_deadline
+from otel_gpu.export.clock import SYSTEM_CLOCK, Clock
 from otel_gpu.messages import say
 
 _FIRST_BACKOFF = 0.25
@@ -55,7 +56,7 @@ def backoffs() -> Iterator[float]:
 
 
 def close_all(outboxes: Collection["Outbox"]) -> None:
-    with exit_deadline.turn_to_wait() as seconds:
+    with exit_deadline.next_wait() as seconds:
         for outbox in outboxes:
             outbox.begin_closing(seconds)
         for outbox in outboxes:
@@ -69,7 +70,9 @@ class Outbox:
         max_bytes: int,
         count_lost: Callable[[Loss, int], None],
         pace_worth_waiting_for: float = math.inf,
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
+        self._clock = clock
         self._pace = pace_worth_waiting_for
         self._sender = sender
         self._max_bytes = max_bytes
@@ -99,7 +102,7 @@ class Outbox:
 
     def begin_closing(self, seconds: float) -> None:
         with self._changed:
-            self._closing = exit_deadline.Deadline(seconds, self._pace)
+            self._closing = exit_deadline.Deadline(seconds, self._pace, self._clock)
             self._changed.notify_all()
 
     def finish_closing(self) -> None:
@@ -155,7 +158,7 @@ class Outbox:
 
     def _deliver(self, request: Request) -> int | None:
         """Retries as OTLP prescribes. Returns the items rejected, or None on giving up."""
-        deadline = time.monotonic() + _GIVE_UP_AFTER
+        deadline = self._clock.now() + _GIVE_UP_AFTER
         waits = backoffs()
         while True:
             try:
@@ -168,7 +171,7 @@ class Outbox:
             backoff = next(waits)
             delay = max(failure.retry_after, backoff)
             give_up = not failure.retry or delay > min(
-                deadline - time.monotonic(), self._time_left()
+                deadline - self._clock.now(), self._time_left()
             )
             if give_up or backoff >= 0.8 * _LONGEST_BACKOFF:
                 say_undelivered(self._sender.name, str(failure))
@@ -179,12 +182,12 @@ class Outbox:
 
     def _back_off(self, delay: float, at_least: float) -> bool:
         """Exit cuts the wait short for one last try, but not below what the server asked for."""
-        started = time.monotonic()
+        started = self._clock.now()
         with self._changed:
             closing = self._closing
-            self._changed.wait_for(lambda: self._closing is not closing, delay)
-        owed = max(at_least - (time.monotonic() - started), 0.0)
-        if owed >= self._time_left():
-            return False
-        time.sleep(owed)
+            self._clock.wait(self._changed, lambda: self._closing is not closing, delay)
+            remaining = max(at_least - (self._clock.now() - started), 0.0)
+            if remaining >= self._time_left():
+                return False
+            self._clock.wait(self._changed, lambda: False, remaining)
         return True

@@ -7,12 +7,12 @@ from typing import Any
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_DELTA
-from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
 from otel_gpu.export.deltas import Deltas
 from otel_gpu.export.destinations import Destination
 from otel_gpu.export.outbox import Request
 from otel_gpu.recording import reader
+from otel_gpu.sdk import internals
 from otel_gpu.sdk.objects import SCOPE
 
 _LARGEST_REQUEST = 3 << 20  # gRPC refuses 4 MiB.
@@ -34,20 +34,20 @@ class Replay:
         for of_resource in request.resource_metrics:
             for of_scope in of_resource.scope_metrics:
                 if of_scope.scope.name == SCOPE.name:
-                    _drop_the_reports_own(of_scope.metrics)
+                    _drop_deltas(of_scope.metrics)
                 self._deltas_for(of_resource.resource, of_scope.scope).apply(of_scope.metrics)
         return list(_pieces(request, "metrics"))
 
     def _deltas_for(self, resource: Any, scope: Any) -> Deltas:
         key = (resource.SerializeToString(), scope.SerializeToString())
         if key not in self._deltas:
-            preferred = self._destination.exporter._preferred_temporality
-            self._deltas[key] = Deltas(InMemoryMetricReader(preferred))
+            preferred = internals.EXPORTER_TEMPORALITY.find(self._destination.exporter)
+            self._deltas[key] = Deltas(preferred)
         return self._deltas[key]
 
 
-def _drop_the_reports_own(metrics: Any) -> None:
-    """They are the only deltas in a recording, and Prometheus refuses a request that has one."""
+def _drop_deltas(metrics: Any) -> None:
+    """Only the report needs those in a recording, and Prometheus refuses a request with one."""
     for index in reversed(range(len(metrics))):
         data = getattr(metrics[index], metrics[index].WhichOneof("data") or "gauge")
         if getattr(data, "aggregation_temporality", None) == AGGREGATION_TEMPORALITY_DELTA:

@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcess
 
 from otel_gpu.export.outbox import Sender
 from otel_gpu.export.transport import direct_sender
-from otel_gpu.sdk import objects
+from otel_gpu.sdk import internals, objects
 from otel_gpu.sdk.private_random import privately
 
 _SPANS_PER_EXPORT = 512
@@ -26,6 +26,8 @@ class SdkSender:
         self.name: str = type(getattr(processor, "span_exporter", processor)).__name__
         self._processor = processor
         self._resource = resource
+        batching = type(processor) is BatchSpanProcessor
+        self._batch_lock = internals.BATCH_EXPORT_LOCK.find(processor) if batching else None
         self._export_privately = privately(self._export)
 
     def send(self, body: bytes, time_limit: float) -> int:
@@ -37,9 +39,9 @@ class SdkSender:
 
     def _export(self, spans: list[ReadableSpan]) -> bool:
         processor = self._processor
-        if type(processor) is BatchSpanProcessor:
+        if self._batch_lock is not None:
             # Past its queue, which is for the program's spans, but never at the same time as it.
-            with processor._batch_processor._export_lock:
+            with self._batch_lock:
                 return processor.span_exporter.export(spans) is not SpanExportResult.FAILURE
         for span in spans:
             processor.on_end(span)

@@ -17,6 +17,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from otel_gpu.export.grpc_channel import Channel
 from otel_gpu.export.outbox import Sender, UndeliveredError
+from otel_gpu.sdk import exporters, internals
 
 _PACKAGE = "opentelemetry.exporter.otlp.proto"
 _SERVICES = "/opentelemetry.proto.collector"
@@ -37,23 +38,33 @@ _RETRY_STATUSES = (429, 502, 503, 504)
 _FIRST_PROCESS = os.getpid()
 
 
-def direct_sender(exporter: object) -> Sender | None:
-    """None for any other exporter, a subclass too: it may filter or change what it is given."""
+def stock_sender(exporter: object) -> Sender | None:
+    """None for any other exporter, a subclass too: it may filter or change what it is given.
+
+    Raises UnknownReleaseError.
+    """
     module = type(exporter).__module__
-    with suppress(AttributeError):  # An SDK release that keeps its settings elsewhere.
-        if module in _GRPC_METHODS:
-            return GrpcSender(exporter, _GRPC_METHODS[module])
-        if module in _HTTP_EXPORTERS:
-            return HttpSender(exporter)
+    if module in _GRPC_METHODS:
+        return GrpcSender(exporters.grpc_settings(exporter), _GRPC_METHODS[module])
+    if module in _HTTP_EXPORTERS:
+        return HttpSender(exporters.http_connection(exporter))
+    return None
+
+
+def direct_sender(exporter: object) -> Sender | None:
+    """As `stock_sender`, for a caller that can fall back on the SDK's objects."""
+    with internals.switching_off():
+        return stock_sender(exporter)
     return None
 
 
 class GrpcSender:
-    def __init__(self, exporter: Any, method: str) -> None:
-        self.name: str = exporter._endpoint.rpartition("@")[2]
-        self._headers = exporter._headers
-        self._timeout: float = exporter._timeout
-        self._export = Channel(exporter).unary_unary(method)
+    def __init__(self, settings: exporters.GrpcSettings, method: str) -> None:
+        self.name = settings.endpoint.rpartition("@")[2]
+        self.uses_tls = settings.credentials is not None
+        self._headers = settings.headers
+        self._timeout = settings.timeout
+        self._export = Channel(settings).unary_unary(method)
 
     def send(self, body: bytes, time_limit: float) -> int:
         import grpc
@@ -81,39 +92,26 @@ class GrpcSender:
 
 
 class HttpSender:
-    def __init__(self, exporter: Any) -> None:
-        url = urlsplit(exporter._endpoint)
-        self.name: str = url.netloc.rpartition("@")[2] + url.path  # Without any secret in it.
-        self._client = getattr(exporter, "_client", None)  # Before SDK 1.46, a requests session.
-        self._timeout: float = (self._client or exporter)._timeout
-        self._post = self._client._submit if self._client else exporter._export
-        self._connections = self._client._transport if self._client else exporter._session
+    def __init__(self, connection: exporters.HttpConnection) -> None:
+        url = urlsplit(connection.endpoint)
+        self.name = url.netloc.rpartition("@")[2] + url.path  # Without any secret in it.
+        self._connection = connection
         self._inherited = os.getpid() != _FIRST_PROCESS
 
     def send(self, body: bytes, time_limit: float) -> int:
         if self._inherited:  # Our parent and its other children still use those sockets.
             self._inherited = False
-            self._connections.close()
+            self._connection.close_sockets()
+        timeout = min(self._connection.timeout, time_limit)
         try:
-            status, headers, content = self._request(body, min(self._timeout, time_limit))
+            status, headers, content = self._connection.post(body, timeout)
         except OSError as error:
-            raise UndeliveredError(
-                str(error) if self._client else type(error).__name__, retry=True
-            ) from None
+            raise UndeliveredError(str(error), retry=True) from None
         if not 200 <= status < 300:
             raise UndeliveredError(
                 f"HTTP {status}", retry=status in _RETRY_STATUSES, retry_after=_retry_after(headers)
             )
         return _rejected(content)
-
-    def _request(self, body: bytes, timeout: float) -> tuple[int, Mapping[str, str], bytes]:
-        if self._client is None:
-            response = self._post(body, timeout)
-            return response.status_code, response.headers, response.content
-        result = self._post(self._client._compress(body), timeout)
-        if result.status_code is None:
-            raise OSError(type(result.error).__name__)
-        return result.status_code, result.headers(), result.content()
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

@@ -1,6 +1,6 @@
 """The program's tracer and meter providers, and what we add to them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry import metrics, trace
@@ -12,33 +12,10 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from otel_gpu import _native
 from otel_gpu.lifecycle.sampled_spans import SampledSpans
 from otel_gpu.messages import say
-from otel_gpu.recording.writer import MetricRecorder, Recording, SpanRecorder
-from otel_gpu.sdk import job, private_random
-from otel_gpu.sdk.logger_provider import logger_provider
+from otel_gpu.recording.writer import Recording, SpanRecorder, metric_recorder
+from otel_gpu.sdk import internals, job, private_random, span_fields, span_processors
+from otel_gpu.sdk.providers import readers_of
 from otel_gpu.sdk.sampling import sampling_bound
-
-
-def processors_of(tracer_provider: object) -> list[SpanProcessor]:
-    active = getattr(tracer_provider, "_active_span_processor", None)
-    return list(getattr(active, "_span_processors", ()))
-
-
-def readers_of(meter_provider: object) -> list[MetricReader]:
-    consumer = getattr(meter_provider, "_measurement_consumer", None)
-    return list(getattr(consumer, "_reader_storages", ()))
-
-
-def exporters_of(tracer_provider: object, meter_provider: object) -> Iterator[Any]:
-    """With those of the global logger provider."""
-    logs = getattr(logger_provider(), "_multi_log_record_processor", None)
-    for owner in (
-        *processors_of(tracer_provider),
-        *getattr(logs, "_log_record_processors", ()),
-        *readers_of(meter_provider),
-    ):
-        holder = getattr(owner, "_batch_processor", owner)
-        if exporter := getattr(holder, "_exporter", None) or getattr(holder, "span_exporter", None):
-            yield exporter
 
 
 def _keep_links(span: ReadableSpan) -> None:
@@ -55,9 +32,11 @@ class SpanWatcher(SpanProcessor):
         self._sampled = sampled
         self._flush = flush
         self._stop = stop
-        self._note_start, self._note_end = _native.processor_hooks(_keep_links)
+        self._note_start, self._note_end = _native.processor_hooks(
+            _keep_links, span_fields.getters()
+        )
         # Each Python frame here would cost every span of the program. `id` just does nothing.
-        vars(self).update(_on_ending=id)
+        setattr(self, internals.ON_ENDING, id)
         if not _native.options().only_sampled:
             vars(self).update(on_start=self._note_start, on_end=self._note_end)
 
@@ -93,8 +72,9 @@ class Providers:
         self._meter = meter
         self._watcher = watcher
         self._recording = recording
+        self._processors: span_processors.SpanProcessors | None = None
         self._our_processors: list[SpanProcessor] = []
-        self._metric_recorder: MetricRecorder | None = None
+        self._metric_recorder: MetricReader | None = None
         self._harmless_sampler: object = None
 
     @property
@@ -107,24 +87,26 @@ class Providers:
 
     def connect(self) -> None:
         job.resource_of(self.tracer)  # A default resource needs threads, which exit refuses.
-        if not self._our_processors and hasattr(self.tracer, "_active_span_processor"):
+        if not self._processors and (found := span_processors.find(self.tracer)):
+            self._processors = found
             self._our_processors.append(self._watcher)
             if self._recording:
                 self._our_processors.append(BatchSpanProcessor(SpanRecorder(self._recording)))
             # First, so that at shutdown our last spans find the exporters still open.
-            self._set_processors(*self._our_processors)
+            found.set_ours(self._our_processors)
         if (
             self._recording
             and not self._metric_recorder
             and hasattr(self.meter, "add_metric_reader")
+            and (recorder := metric_recorder(self._recording))
         ):
-            self._metric_recorder = MetricRecorder(self._recording)
-            self.meter.add_metric_reader(self._metric_recorder)
-            private_random.use_for_exemplars(self.meter, [self._metric_recorder])
+            self._metric_recorder = recorder
+            self.meter.add_metric_reader(recorder)
+            private_random.use_for_exemplars(self.meter, [recorder])
 
     def disconnect(self) -> None:
-        if self._our_processors:
-            self._set_processors()
+        if self._processors:
+            self._processors.set_ours(())
         for processor in self._our_processors:
             processor.shutdown()
         if self._metric_recorder:
@@ -132,8 +114,7 @@ class Providers:
 
     def span_processors(self) -> list[SpanProcessor]:
         """The program's own."""
-        processors = processors_of(self.tracer)
-        return [processor for processor in processors if processor not in self._our_processors]
+        return self._processors.of_the_program() if self._processors else []
 
     def metric_readers(self) -> list[MetricReader]:
         """The program's own."""
@@ -177,9 +158,3 @@ class Providers:
     def flush_recording(self) -> None:
         for processor in self._our_processors:
             processor.force_flush()
-
-    def _set_processors(self, *ours: SpanProcessor) -> None:
-        # The SDK can neither remove a processor nor put one first.
-        processors = self.tracer._active_span_processor
-        with processors._lock:
-            processors._span_processors = (*ours, *self.span_processors())

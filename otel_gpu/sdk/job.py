@@ -7,6 +7,7 @@ from typing import NamedTuple
 from opentelemetry.sdk.resources import Resource
 
 from otel_gpu import _native
+from otel_gpu.sdk.providers import own_resource
 
 _instance_ids: set[object] = set()  # Ours, and those of the parents that we forked from.
 
@@ -34,8 +35,7 @@ def describe(resource: Resource) -> Resource:
 def resource_of(*providers: object) -> Resource:
     """That of the first tracer or meter provider that is the SDK's, else the default one."""
     for provider in providers:
-        resource = getattr(getattr(provider, "_sdk_config", provider), "resource", None)
-        if isinstance(resource, Resource):
+        if (resource := own_resource(provider)) is not None:
             return resource
     return _default_resource(os.getpid())
 

@@ -1,13 +1,13 @@
-"""Replaces methods of other libraries' classes, in a way that can be undone."""
+"""Replaces methods of other libraries' classes and objects, in a way that can be undone."""
 
 from typing import Any
 
 
 class Patches:
     def __init__(self) -> None:
-        self._made: list[tuple[type, str, Any, object]] = []
+        self._made: list[tuple[object, str, Any, object]] = []
 
-    def replace(self, owner: type, name: str, ours: object) -> None:
+    def replace(self, owner: object, name: str, ours: object) -> None:
         self._made.append((owner, name, vars(owner).get(name), ours))
         setattr(owner, name, ours)
 
@@ -17,7 +17,7 @@ class Patches:
             owner, name, original, ours = self._made.pop()
             if vars(owner).get(name) is not ours:
                 continue
-            if original is None:  # It came from a base class.
+            if original is None:  # It came from a class or a base class.
                 delattr(owner, name)
             else:
                 setattr(owner, name, original)

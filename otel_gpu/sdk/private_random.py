@@ -19,6 +19,8 @@ from typing import Any, ParamSpec, TypeVar
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Sampler
 
+from otel_gpu.sdk import internals
+
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
@@ -59,12 +61,13 @@ def use_for_retries(exporters: Iterable[Any]) -> None:
             exporter.export = privately(exporter.export)
 
 
-def use_for_exemplars(meter_provider: Any, readers: Iterable[object]) -> None:
+def use_for_exemplars(meter_provider: object, readers: Iterable[object]) -> None:
     """Each reader samples exemplars of its own, as the program takes a measurement."""
-    for reader in readers:
-        with suppress(AttributeError, KeyError):  # A release that keeps them elsewhere.
-            storage = meter_provider._measurement_consumer._reader_storages[reader]
-            storage.consume_measurement = privately(storage.consume_measurement)
+    storages = internals.METRIC_READERS.find(meter_provider) or {}
+    for storage in (storages[reader] for reader in readers if reader in storages):
+        with internals.switching_off():
+            consume = internals.CONSUME_MEASUREMENT.get(storage)
+            internals.CONSUME_MEASUREMENT.set(storage, privately(consume))
 
 
 def sampler_draws(sampler: object) -> bool:

@@ -1,0 +1,17 @@
+"""The time that retries and exits go by. Tests give one that does not really wait."""
+
+import threading
+import time
+from collections.abc import Callable
+
+
+class Clock:
+    def now(self) -> float:
+        return time.monotonic()
+
+    def wait(self, changed: threading.Condition, until: Callable[[], bool], seconds: float) -> None:
+        """The caller holds `changed`."""
+        changed.wait_for(until, seconds)
+
+
+SYSTEM_CLOCK = Clock()

@@ -1,0 +1,95 @@
+"""The settings and connections of the stock OTLP exporters.
+
+Whatever reads an exporter here raises UnknownReleaseError if a name is missing.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from otel_gpu.sdk import internals
+
+
+class GrpcSettings(NamedTuple):
+    endpoint: str
+    credentials: Any  # None without TLS.
+    options: tuple[tuple[str, object], ...]
+    compression: Any
+    headers: Any
+    timeout: float
+
+
+def grpc_settings(exporter: object) -> GrpcSettings:
+    insecure = internals.GRPC_INSECURE.get(exporter)
+    return GrpcSettings(
+        internals.GRPC_ENDPOINT.get(exporter),
+        None if insecure else internals.GRPC_CREDENTIALS.get(exporter),
+        internals.GRPC_OPTIONS.get(exporter),
+        internals.GRPC_COMPRESSION.get(exporter),
+        internals.GRPC_HEADERS.get(exporter),
+        internals.GRPC_TIMEOUT.get(exporter),
+    )
+
+
+def replace_grpc_channel(exporter: object, make_channel: Callable[[GrpcSettings], object]) -> None:
+    """Unless it has been replaced already, or the program has given the exporter another stub."""
+    stub_class = internals.GRPC_STUB_CLASS.get(exporter)
+    if type(internals.GRPC_STUB.get(exporter)) is stub_class:
+        stub = stub_class(make_channel(grpc_settings(exporter)))
+        internals.GRPC_STUB.set(exporter, stub)
+        # The exporter makes a new stub whenever it reconnects.
+        internals.GRPC_STUB_CLASS.set(exporter, lambda _: stub)
+
+
+class HttpResponse(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    content: bytes
+
+
+class HttpConnection(NamedTuple):
+    endpoint: str
+    timeout: float
+    # Takes a body and a timeout, and tries once. The text of its OSError quotes no header.
+    post: Callable[[bytes, float], HttpResponse]
+    close_sockets: Callable[[], None]  # The next request opens another.
+
+
+def http_connection(exporter: object) -> HttpConnection:
+    has_session = hasattr(exporter, internals.HTTP_SESSION.path)
+    return (_through_session if has_session else _through_client)(exporter)
+
+
+def _through_client(exporter: object) -> HttpConnection:
+    submit = internals.HTTP_CLIENT_SUBMIT.get(exporter)
+    compress = internals.HTTP_CLIENT_COMPRESS.get(exporter)
+
+    def post(body: bytes, timeout: float) -> HttpResponse:
+        result = submit(compress(body), timeout)
+        if result.status_code is None:
+            raise OSError(type(result.error).__name__)
+        return HttpResponse(result.status_code, result.headers(), result.content())
+
+    return HttpConnection(
+        internals.HTTP_ENDPOINT.get(exporter),
+        internals.HTTP_CLIENT_TIMEOUT.get(exporter),
+        post,
+        internals.HTTP_CLIENT_CONNECTIONS.get(exporter).close,
+    )
+
+
+def _through_session(exporter: object) -> HttpConnection:
+    export = internals.HTTP_SESSION_POST.get(exporter)
+
+    def post(body: bytes, timeout: float) -> HttpResponse:
+        try:
+            response = export(body, timeout)
+        except OSError as error:
+            raise OSError(type(error).__name__) from None
+        return HttpResponse(response.status_code, response.headers, response.content)
+
+    return HttpConnection(
+        internals.HTTP_ENDPOINT.get(exporter),
+        internals.HTTP_SESSION_TIMEOUT.get(exporter),
+        post,
+        internals.HTTP_SESSION.get(exporter).close,
+    )
