@@ -5,10 +5,8 @@ import sys
 import time
 from pathlib import Path
 
-from opentelemetry.sdk.trace import sampling
-
 from otel_gpu import _native, settings, vendors
-from otel_gpu.sdk import job
+from otel_gpu.sdk import job, sampling
 from otel_gpu.vendors import mpi, xpu
 
 _PREFIX = "OTEL_GPU_RUN_"
@@ -44,7 +42,7 @@ def prepare(folder: Path, run_id: str, *, keep: bool) -> None:
         PACKAGES=settings.encode_pairs(
             {f"{place:03}": path for place, path in enumerate(packages)}
         ),
-        SAMPLE_BELOW=_sampling_bound(),
+        SAMPLE_BELOW=sampling.bound_from_settings(),
         # Where each rank has a run of its own, only the job is common to them.
         MPI_WORLD=mpi.world_id() if job.current().world_size else int(run_id, 16) | 1,
     )
@@ -69,11 +67,3 @@ def _undo_locale_coercion() -> None:
 
 def _set(**variables: object) -> None:
     os.environ.update({_PREFIX + name: str(value) for name, value in variables.items()})
-
-
-def _sampling_bound() -> int:
-    """For the traces that the tracer starts. A sampler that is not built in needs Python."""
-    sampler = sampling._get_from_env_or_default()
-    root = getattr(sampler, "_root", sampler)
-    bound: int = 0 if root is sampling.ALWAYS_OFF else getattr(root, "bound", 2**64)
-    return min(bound, 2**64 - 1)

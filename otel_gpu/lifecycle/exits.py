@@ -19,7 +19,7 @@ def deliver_in_time(*deliveries: Callable[[], object]) -> bool:
             thread.start()
     except RuntimeError:  # Python 3.12.0 to 3.12.2 start no thread at exit.
         return False
-    with exit_deadline.turn_to_wait() as seconds:
+    with exit_deadline.next_wait() as seconds:
         wait = exit_deadline.Deadline(seconds)
         for thread in threads:
             thread.join(wait.left())

@@ -4,15 +4,16 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.sdk.metrics.export import MetricReader, MetricsData
+from opentelemetry.sdk.metrics.export import MetricReader
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from otel_gpu import _native
+from otel_gpu.sdk.callback_reader import callback_reader
 
 EXPORTED_MARK = ".exported"
 
@@ -57,15 +58,8 @@ class SpanRecorder(SpanExporter):
         return SpanExportResult.SUCCESS if written else SpanExportResult.FAILURE
 
 
-class MetricRecorder(MetricReader):
+def metric_recorder(recording: Recording) -> MetricReader | None:
     """Records the program's own metrics at each `collect()`."""
-
-    def __init__(self, recording: Recording) -> None:
-        super().__init__()
-        self._recording = recording
-
-    def _receive_metrics(self, metrics_data: MetricsData, *_: Any, **__: Any) -> None:
-        self._recording.write("metrics", encode_metrics(metrics_data).SerializeToString())
-
-    def shutdown(self, *_: Any, **__: Any) -> None:
-        pass
+    return callback_reader(
+        lambda data: recording.write("metrics", encode_metrics(data).SerializeToString())
+    )
