@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from otel_gpu import messages
 from support import fake_rocm, programs
 from support.otlp import Data
 from support.receiver import Receiver
@@ -21,6 +22,16 @@ class Result(Data):
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def said(monkeypatch, capsys):
+    """Starts as a new process would, with no settings. Returns the lines since the last call."""
+    for name in list(os.environ):
+        if name.startswith("OTEL_") or name.lower().endswith(("_proxy", "_ca_bundle")):
+            monkeypatch.delenv(name)
+    monkeypatch.setattr(messages, "_said", set())
+    return lambda: capsys.readouterr().err.splitlines()
 
 
 @pytest.fixture
