@@ -1,50 +1,43 @@
-import datetime
-import ipaddress
-import time
+"""Whole programs. test_senders.py and test_outbox.py have the rules for each answer."""
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
+from support.certificates import self_signed
 from support.receiver import Answer, Receiver, refusing_endpoint
 
-pytestmark = pytest.mark.parametrize("receiver", ["grpc", "http/protobuf"], indirect=True)
-
-FLUSH_FOUR_SPANS = """
-    import otel_gpu
-    cuda.launch(*(cuda.operation("node", graph=1) for _ in range(3)))
-    print(otel_gpu.flush())
-"""
+both_protocols = pytest.mark.parametrize("receiver", ["grpc", "http/protobuf"], indirect=True)
 
 
-def script(receiver, *answers):
-    """Gives these answers to the first trace requests, and returns when each arrived."""
-    remaining, times = list(answers), []
-
-    def answer(signal, body):
-        if signal != "traces":
-            return Answer()
-        times.append(time.monotonic())
-        return remaining.pop(0) if remaining else Answer()
-
-    receiver.answer = answer
-    return times
-
-
-def test_headers_compression_and_per_signal_settings(on_fake_cuda, receiver):
+@both_protocols
+def test_data_arrives_while_the_program_runs_with_each_signals_settings(
+    on_fake_cuda, receiver, tmp_path
+):
     http = receiver.protocol != "grpc"
-    with Receiver(receiver.protocol) as for_metrics:
+    certificate, key = self_signed(tmp_path)
+    with Receiver(receiver.protocol, certificate, key) as for_metrics:
+        receiver.touch_on(b"gemm", tmp_path / "traces")
+        for_metrics.touch_on(b"gemm", tmp_path / "metrics")
         got = on_fake_cuda(
-            "with span('request'): cuda.kernel()",
+            """
+            with span("request"):
+                cuda.kernel("gemm")
+            while not (os.path.exists("traces") and os.path.exists("metrics")):
+                time.sleep(0.01)
+            """,
             OTEL_EXPORTER_OTLP_HEADERS="api-key=general",
             OTEL_EXPORTER_OTLP_TRACES_HEADERS="api-key=for%20traces",
             OTEL_EXPORTER_OTLP_METRICS_ENDPOINT=for_metrics.endpoint + "/v1/metrics" * http,
+            OTEL_EXPORTER_OTLP_CERTIFICATE="cert",
+            REQUESTS_CA_BUNDLE="",  # These two would win over the certificate.
+            CURL_CA_BUNDLE="",
             OTEL_EXPORTER_OTLP_COMPRESSION="gzip",
+            OTEL_METRIC_EXPORT_INTERVAL="300",
             OTEL_SERVICE_NAME="trainer",
+            timeout=9,  # Less than a gpu.work span's maximum age.
         )
-    assert got.one("kernel").resource == got.one("request").resource
-    assert got.one("kernel").resource["service.name"] == "trainer"
+    assert got.owner(got.one("gemm")) == "request"
+    assert got.one("gemm").resource == got.one("request").resource
+    assert got.one("gemm").resource["service.name"] == "trainer"
     assert {headers["api-key"] for headers in receiver.headers["traces"]} == {"for traces"}
     assert {headers["api-key"] for headers in for_metrics.headers["metrics"]} == {"general"}
     assert (got.metrics, for_metrics.data.total("gpu.kernel.launches")) == ([], 1)
@@ -53,73 +46,35 @@ def test_headers_compression_and_per_signal_settings(on_fake_cuda, receiver):
     }
 
 
-def test_tls(on_fake_cuda, receiver, tmp_path):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=receiver")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False
-        )
-        .sign(key, hashes.SHA256())
+def flushing_after(receiver, on_fake_cuda, *answers, flushes=1):
+    """Flushes four spans at a time. The first trace requests get `answers`."""
+    remaining = list(answers)
+    receiver.answer = lambda signal, body: (
+        remaining.pop(0) if signal == "traces" and remaining else Answer()
     )
-    pem = serialization.Encoding.PEM
-    (tmp_path / "cert").write_bytes(certificate.public_bytes(pem))
-    (tmp_path / "key").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    no_other_bundle = {"REQUESTS_CA_BUNDLE": "", "CURL_CA_BUNDLE": ""}  # These would win.
-    with Receiver(receiver.protocol, tmp_path / "cert", tmp_path / "key") as secure:
-        on_fake_cuda("cuda.kernel()", **secure.environ)
-        assert secure.data.spans == []  # Its certificate is not trusted yet.
-        on_fake_cuda(
-            "cuda.kernel()",
-            **secure.environ,
-            OTEL_EXPORTER_OTLP_CERTIFICATE="cert",
-            **no_other_bundle,
-        )
-    assert len(secure.data.named("kernel")) == secure.data.total("gpu.kernel.launches") == 1
+    return on_fake_cuda(f"""
+        import otel_gpu
+        for _ in range({flushes}):
+            cuda.launch(*(cuda.operation("node", graph=1) for _ in range(3)))
+            print(otel_gpu.flush())
+    """)
 
 
-def test_retries_wait_as_long_as_the_server_asks(on_fake_cuda, receiver):
-    times = script(receiver, Answer(503), Answer(429, retry_after=1))
-    got = on_fake_cuda(FLUSH_FOUR_SPANS)
+def test_a_retry_that_succeeds_loses_and_says_nothing(on_fake_cuda, receiver):
+    got = flushing_after(receiver, on_fake_cuda, Answer(503))
     assert (got.stdout, got.stderr) == ("True\n", "")
-    assert len(got.spans) == 4
-    assert len(times) == 3
-    assert times[2] - times[1] >= 1
-    assert got.dropped == {}
+    assert (len(got.spans), len(receiver.headers["traces"]), got.dropped) == (4, 2, {})
 
 
-@pytest.mark.parametrize(
-    ("answer", "dropped"),
-    [(Answer(400), {"export_failed": 4}), (Answer(rejected=3), {"rejected": 3})],
-)
-def test_refusals_are_counted_and_not_retried(on_fake_cuda, receiver, answer, dropped):
-    times = script(receiver, answer)
-    got = on_fake_cuda(FLUSH_FOUR_SPANS)
-    assert got.stdout == "False\n"
-    assert len(times) == 1
-    assert got.dropped == dropped
+def test_refusals_are_counted_and_not_retried(on_fake_cuda, receiver):
+    got = flushing_after(receiver, on_fake_cuda, Answer(400), Answer(rejected=3), flushes=2)
+    assert got.stdout == "False\nFalse\n"
+    assert len(receiver.headers["traces"]) == 2
+    assert got.dropped == {"export_failed": 4, "rejected": 3}
     assert "not all of this run's data was delivered" in got.stderr
 
 
-def test_the_timeout_applies(on_fake_cuda, receiver):
-    stalls = [True]
-
-    def stall_once(signal, body):
-        if signal == "traces" and stalls and stalls.pop():
-            receiver.closed.wait()
-            return Answer(503)
-        return Answer()
-
-    receiver.answer = stall_once
-    got = on_fake_cuda(FLUSH_FOUR_SPANS, OTEL_EXPORTER_OTLP_TRACES_TIMEOUT="1")
-    assert got.stdout == "True\n"
-    assert len(got.spans) == 4
-
-
+@both_protocols
 @pytest.mark.parametrize("collector", ["absent", "stalled"])
 def test_no_collector_gets_one_line_and_the_table(on_fake_cuda, receiver, collector):
     receiver.answer = lambda signal, body: receiver.closed.wait() and Answer(503)
@@ -144,23 +99,3 @@ def test_no_collector_gets_one_line_and_the_table(on_fake_cuda, receiver, collec
     assert kernel.split() == ["0.001", "ms", "1", "x", "gemm"]
     assert dropped.strip() == "dropped: 2 export_failed"
     assert "secret" not in got.stderr
-
-
-def test_data_arrives_while_the_program_runs(on_fake_cuda, receiver, tmp_path):
-    def note_arrival(signal, body):
-        if b"gemm" in body:
-            (tmp_path / signal).touch()
-        return Answer()
-
-    receiver.answer = note_arrival
-    got = on_fake_cuda(
-        """
-        with span("request"):
-            cuda.kernel("gemm")
-        while not (os.path.exists("traces") and os.path.exists("metrics")):
-            time.sleep(0.05)
-    """,
-        OTEL_METRIC_EXPORT_INTERVAL="300",
-        timeout=9,
-    )  # Less than a gpu.work span's maximum age.
-    assert got.owner(got.one("gemm")) == "request"

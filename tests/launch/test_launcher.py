@@ -1,5 +1,7 @@
 import json
 import os
+import runpy
+import sys
 
 import pytest
 
@@ -39,11 +41,10 @@ def test_the_programs_own_arguments_are_untouched(traced):
     assert json.loads(got.stdout) == arguments
 
 
-def test_importing_the_flags_elsewhere_changes_nothing(traced):
-    got = traced(
-        "import otel_gpu.launch.flags; print(sys.argv[1:])", flags=None, arguments=["--gpu", "x"]
-    )
-    assert got.stdout == "['--gpu', 'x']\n"
+def test_importing_the_flags_elsewhere_changes_nothing(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["app.py", "--gpu", "x"])
+    runpy.run_path(flags.__file__)
+    assert sys.argv == ["app.py", "--gpu", "x"]
 
 
 @pytest.mark.parametrize(
@@ -64,13 +65,20 @@ def test_switches_as_people_type_them(text):
     assert settings.ENABLED.read({"OTEL_GPU": text}) is True
 
 
+@pytest.mark.parametrize("value", ["-1", "1,000", "9" * 20])
+def test_a_bad_count_gets_one_line_and_the_default(said, value):
+    setting = settings.MAX_SPANS_PER_TRACE
+    assert setting.read({setting.name: value}) == setting.default
+    (line,) = said()
+    assert f"{setting.name}={value!r}" in line
+    assert "a whole number" in line
+
+
 @pytest.mark.parametrize(
     ("name", "value", "allowed"),
     [
         ("OTEL_GPU", "maybe", "true or false"),
         ("OTEL_GPU_MAX_SPANS_PER_TRACE", "-1", "a whole number"),
-        ("OTEL_GPU_MAX_SPANS_PER_TRACE", "1,000", "a whole number"),
-        ("OTEL_GPU_MAX_SPANS_PER_TRACE", "9" * 20, "a whole number"),
     ],
 )
 def test_a_bad_setting_gets_one_line(on_fake_cuda, name, value, allowed):
@@ -79,6 +87,22 @@ def test_a_bad_setting_gets_one_line(on_fake_cuda, name, value, allowed):
     assert f"{name}={value!r}" in line
     assert allowed in line
     assert len(got.operations) == (name != "OTEL_GPU")
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "from opentelemetry import metrics\n"
+        "trace.get_tracer_provider().shutdown(), metrics.get_meter_provider().shutdown()",
+        # From Python 3.14 on, a handler that is unregistered at exit still runs.
+        "import atexit\natexit.unregister = sys.modules['opentelemetry.sdk.metrics._internal']"
+        ".unregister = id",
+    ],
+    ids=["by the program", "as on Python 3.14"],
+)
+def test_the_sdk_is_shut_down_once(on_fake_cuda, program):
+    got = on_fake_cuda("import logging; logging.basicConfig()", ONE_KERNEL, program)
+    assert (got.owner(got.one("kernel")), got.stderr) == ("request", "")
 
 
 def test_a_bad_sdk_setting_does_not_stop_the_program(on_fake_cuda):
@@ -141,31 +165,34 @@ def test_another_distro_tries_no_server_when_recording(tmp_path):
     assert programs.run(command, cwd=tmp_path).stdout == "none\n"
 
 
-@pytest.mark.parametrize("method", ["spawn", "fork", "forkserver", "subprocess"])
-def test_child_processes_are_traced(traced, tmp_path, method):
+def test_child_processes_are_traced(traced, tmp_path):
+    methods = ["fork", "fork", "forkserver", "forkserver", "spawn", "subprocess"]
     got = traced(
         f"""
         import multiprocessing, subprocess
         from support import fake_cuda as cuda
-        def work():
+        def work(method):
             cuda.init()
-            with span("child"):
+            with span(method):
                 cuda.kernels(3)
         if sys.argv[1:] == ["child"]:
-            work()
+            work("subprocess")
         elif __name__ == "__main__":
             os.chdir("/")
-            for _ in range(2):
-                if {method!r} == "subprocess":
-                    subprocess.run([sys.executable, __file__, "child"], check=True)
-                else:
-                    child = multiprocessing.get_context({method!r}).Process(target=work)
-                    child.start(), child.join()
-                    assert child.exitcode == 0
+            children = [
+                multiprocessing.get_context(method).Process(target=work, args=[method])
+                for method in {methods[:-1]}
+            ]
+            for child in children:
+                child.start()
+            subprocess.run([sys.executable, __file__, "child"], check=True)
+            for child in children:
+                child.join()
+                assert child.exitcode == 0
     """,
         OTEL_GPU_OUTPUT="out",
     )
     for data in got, Data.from_recording(tmp_path / "out"):
-        assert [data.owner(kernel) for kernel in data.operations] == ["child"] * 6
-        assert len({kernel.resource["service.instance.id"] for kernel in data.operations}) == 2
-        assert data.total("gpu.kernel.launches") == 6
+        assert sorted(data.owner(kernel) for kernel in data.operations) == sorted(methods * 3)
+        assert len({kernel.resource["service.instance.id"] for kernel in data.operations}) == 6
+        assert data.total("gpu.kernel.launches") == 18

@@ -35,25 +35,27 @@ def test_public_names():
     assert all(callable(getattr(otel_gpu, name)) for name in otel_gpu.__all__)
 
 
-@pytest.mark.parametrize("processor", ["SimpleSpanProcessor", "BatchSpanProcessor"])
-def test_sdk_exporters_get_the_same_data_as_otlp(in_code, processor):
-    got = in_code(f"""
-        provider.add_span_processor({processor}(memory))
+def test_sdk_exporters_get_the_same_data_as_otlp(in_code):
+    got = in_code("""
+        batched = InMemorySpanExporter()
+        provider.add_span_processor(SimpleSpanProcessor(memory))
+        provider.add_span_processor(BatchSpanProcessor(batched))
         instrument()
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         cuda.init()
         with span("request"):
             cuda.kernel(), cuda.copy(10)
         assert otel_gpu.flush() and provider.force_flush()
-        print(json.dumps({{
-            f"{{s.context.span_id:016x}}": [s.name, s.start_time, s.end_time, dict(s.attributes)]
-            for s in memory.get_finished_spans()
-        }}))
+        for exporter in memory, batched:
+            print(json.dumps({
+                f"{s.context.span_id:016x}": [s.name, s.start_time, s.end_time, dict(s.attributes)]
+                for s in exporter.get_finished_spans()
+            }))
         print(reader.get_metrics_data().to_json(indent=None))
     """)
-    spans, metrics = map(json.loads, got.stdout.splitlines())
+    spans, batched, metrics = map(json.loads, got.stdout.splitlines())
     assert len(spans) == 4
-    assert spans == {s.id: [s.name, s.start, s.end, s.attributes] for s in got.spans}
+    assert spans == batched == {s.id: [s.name, s.start, s.end, s.attributes] for s in got.spans}
     (scope,) = metrics["resource_metrics"][0]["scope_metrics"]
     points = {metric["name"]: metric["data"]["data_points"][0] for metric in scope["metrics"]}
     assert points["gpu.transfer.size"]["value"] == 10

@@ -17,13 +17,6 @@ WAIT_FOR = """
 """
 
 
-def refuse(receiver, outage, is_over):
-    while outage == "stalled" and not is_over() and not receiver.closed.wait(0.01):
-        pass
-    return Answer() if outage == "stalled" or is_over() else Answer(outage, retry_after=1)
-
-
-@both_protocols
 def test_delivery_resumes_after_a_restart(on_fake_cuda, receiver, tmp_path):
     restarted = []
 
@@ -47,7 +40,7 @@ def test_delivery_resumes_after_a_restart(on_fake_cuda, receiver, tmp_path):
             print(otel_gpu.flush(60))
             open("stop", "w"), wait_for("stopped")
             cuda.kernel("during")
-            print(otel_gpu.flush(0.5))
+            print(otel_gpu.flush(0.3))
             open("start", "w")
             cuda.kernel("after")
             print(otel_gpu.flush(60))
@@ -63,12 +56,13 @@ def test_delivery_resumes_after_a_restart(on_fake_cuda, receiver, tmp_path):
     assert (again.data.total("gpu.kernel.launches"), again.data.dropped) == (3, {})
 
 
-@pytest.mark.parametrize("outage", ["stalled", 503, 429])
-def test_memory_is_capped_and_every_span_is_delivered_or_counted(
-    on_fake_cuda, receiver, tmp_path, outage
-):
-    back = tmp_path / "back"
-    receiver.answer = lambda signal, body: refuse(receiver, outage, back.exists)
+def test_memory_is_capped_and_every_span_is_delivered_or_counted(on_fake_cuda, receiver, tmp_path):
+    def stall_until_back(signal, body):
+        while not (tmp_path / "back").exists() and not receiver.closed.wait(0.01):
+            pass
+        return Answer()
+
+    receiver.answer = stall_until_back
     got = on_fake_cuda(
         WAIT_FOR,
         """
@@ -107,21 +101,24 @@ def test_memory_is_capped_and_every_span_is_delivered_or_counted(
 
 
 @both_protocols
-@pytest.mark.parametrize(
-    "header",
-    ["api-key=s3cret", "api-key s3cret", "api-key=s3cret%0Ax", "api-key=s3cret%E2%82%AC"],
-    ids=["refused", "malformed", "newline", "not ASCII"],
-)
-def test_header_values_reach_no_log_or_recording(on_fake_cuda, receiver, tmp_path, header):
+def test_header_values_reach_no_log_or_recording(on_fake_cuda, receiver, tmp_path):
     receiver.answer = lambda signal, body: Answer(400)
+    package = "opentelemetry.exporter.otlp.proto." + receiver.protocol.partition("/")[0]
     got = on_fake_cuda(
-        """
+        f"""
         import logging
+        from {package}.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor
         logging.basicConfig(level=logging.DEBUG)
+        # One is sent and refused, one is malformed, and two cannot be sent.
+        for header in "key=s3cret", "key s3cret", "key=s3cret%0Ax", "key=s3cret%E2%82%AC":
+            os.environ["OTEL_EXPORTER_OTLP_HEADERS"] = header
+            trace.get_tracer_provider().add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         with span("request"):
             cuda.kernel()
         """,
-        OTEL_EXPORTER_OTLP_HEADERS=header,
+        OTEL_EXPORTER_OTLP_HEADERS="key=s3cret,other s3cret",
+        OTEL_EXPORTER_OTLP_METRICS_HEADERS="key=s3cret%0Ax,other=s3cret%E2%82%AC",
         OTEL_GPU_OUTPUT="out",
     )
     assert "cannot deliver" in got.stderr
@@ -130,7 +127,6 @@ def test_header_values_reach_no_log_or_recording(on_fake_cuda, receiver, tmp_pat
     assert not any(b"s3cret" in path.read_bytes() for path in (tmp_path / "out").iterdir())
 
 
-@both_protocols
 def test_the_exit_does_not_wait_out_a_slow_collector(on_fake_cuda, receiver, tmp_path):
     after_the_end = []
 

@@ -1,6 +1,7 @@
 """A program draws the numbers that it does untraced, and its seeds do not reach our ids."""
 
 import sysconfig
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -20,8 +21,10 @@ REQUESTS = """
             counter.add(1), counter.add(1)  # The second competes for the one exemplar.
 """
 FLUSH = """
-    for provider in trace.get_tracer_provider(), metrics.get_meter_provider():
-        getattr(provider, "force_flush", bool)()
+    from concurrent.futures import ThreadPoolExecutor
+    with ThreadPoolExecutor() as pool:  # Side by side, as the SDK waits a second to retry.
+        for provider in trace.get_tracer_provider(), metrics.get_meter_provider():
+            pool.submit(getattr(provider, "force_flush", bool))
 """
 OWN_PROVIDERS = """
     from opentelemetry import metrics
@@ -46,6 +49,15 @@ GPU_WORK = """
 protocols = pytest.mark.parametrize("receiver", ["grpc", "http/protobuf"], indirect=True)
 
 
+@pytest.fixture(scope="module")
+def untraced(tmp_path_factory):
+    """What a program prints with no otel-gpu in it. Each is run once."""
+    folder = tmp_path_factory.mktemp("untraced")
+    return cache(
+        lambda *source: programs.run(["python", programs.write_program(folder, *source)]).stdout
+    )
+
+
 def refuse_the_first(receiver):
     """Returns the signals that have been refused."""
     refused = set()
@@ -60,26 +72,26 @@ def refuse_the_first(receiver):
 
 
 @protocols
-def test_ids_exemplars_and_retries(traced, receiver):
+def test_ids_exemplars_and_retries(traced, untraced, receiver):
     program = SEEDED, REQUESTS, FLUSH, DRAWN
-    untraced = traced(*program, flags=None)
     refused = refuse_the_first(receiver)
     got = traced(*program)
-    assert got.stdout == untraced.stdout
+    assert got.stdout == untraced(*program)
     assert len({span.trace for span in got.named("request")}) == 5
     assert any(point.exemplars for _, point in got.history("requests"))
     assert refused == {"traces", "metrics"}
 
 
-def test_under_the_command_with_a_recording(traced, tmp_path):
-    untraced = traced(SEEDED, REQUESTS, DRAWN, flags=None)
+def test_under_the_command_with_a_recording(untraced, tmp_path):
+    program = SEEDED, REQUESTS, FLUSH, DRAWN
+    programs.write_program(tmp_path, *program)
     command = Path(sysconfig.get_path("scripts"), "otel-gpu")
     got = programs.run([command, "run", "-o", "out", "python", "app.py"], cwd=tmp_path)
-    assert got.stdout.splitlines()[0] == untraced.stdout.strip()
+    assert got.stdout.splitlines()[0] == untraced(*program).strip()
     assert len({span.trace for span in Data.from_recording(tmp_path / "out").spans}) == 5
 
 
-def test_with_a_configuration_file(traced, receiver, tmp_path):
+def test_with_a_configuration_file(traced, untraced, receiver, tmp_path):
     pytest.importorskip("opentelemetry.configuration")
     exporter = f"{{exporter: {{otlp_grpc: {{endpoint: '{receiver.endpoint}'}}}}}}"
     (tmp_path / "otel.yaml").write_text(
@@ -88,9 +100,8 @@ def test_with_a_configuration_file(traced, receiver, tmp_path):
         f"meter_provider: {{readers: [{{periodic: {exporter}}}]}}\n"
     )
     program = SEEDED, REQUESTS, FLUSH, DRAWN
-    untraced = traced(*program, flags=None)
     got = traced(*program, OTEL_CONFIG_FILE="otel.yaml", OTEL_TRACES_EXPORTER="none")
-    assert got.stdout == untraced.stdout
+    assert got.stdout == untraced(*program)
     assert len({span.trace for span in got.named("request")}) == 5
 
 
@@ -119,9 +130,9 @@ def test_the_users_choice_of_id_generator_wins(traced):
     assert len({span.trace for span in got.named("request")}) == 1
 
 
-def test_providers_that_the_program_makes_draw_as_untraced(traced):
+def test_providers_that_the_program_makes_draw_as_untraced(traced, untraced):
     program = SEEDED, OWN_PROVIDERS, "serve()", DRAWN
-    assert traced(*program).stdout == traced(*program, flags=None).stdout
+    assert traced(*program).stdout == untraced(*program)
 
 
 @protocols
