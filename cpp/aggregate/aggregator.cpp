@@ -13,7 +13,7 @@ constexpr std::size_t kBatchSize = 128;
 // Device times are estimates of host time, so allow them this much error.
 constexpr Nanos kClockSlack = 250 * kMillisecond;
 constexpr Nanos kFaultDelay = 2 * kSecond;  // How late a driver may report a fault.
-constexpr Nanos kAbsurdlyFar = 60 * kSecond;
+constexpr Nanos kMaxTimeError = 60 * kSecond;
 
 }  // namespace
 
@@ -29,11 +29,11 @@ void Aggregator::add(const Event& event, const Launch& launch) {
 }
 
 void Aggregator::count_batch() {
-  const Nanos latest = now() + kAbsurdlyFar;
+  const Nanos latest = now() + kMaxTimeError;
   const Finally count_none_twice([&] { batch_.clear(); });
   const std::scoped_lock lock(mutex_);
   for (auto& [event, launch] : batch_) {
-    const Nanos earliest = (launch.time != 0 ? launch.time : start_) - kAbsurdlyFar;
+    const Nanos earliest = (launch.time != 0 ? launch.time : start_) - kMaxTimeError;
     if (event.start < earliest || event.end < event.start || event.end > latest) {
       losses_.add(Loss::invalid_time, event.count);
     } else if (event.is_paging()) {

@@ -13,7 +13,7 @@
 #include "aggregate/patterns.h"
 #include "base/api.h"
 #include "capture/aggregation.h"
-#include "counters/books.h"
+#include "counters/measurements.h"
 #include "model/allocations.h"
 #include "model/losses.h"
 
@@ -72,7 +72,7 @@ class OTEL_GPU_API Aggregator final : public Aggregation {
   OpenWork open_work_{budget_, steps_};
   Allocations allocations_;
   FaultBursts bursts_;
-  counters::Books counters_{losses_};
+  counters::Measurements counters_{losses_};
   std::map<const Device*, Nanos> pending_;
   std::vector<std::pair<Event, Launch>> batch_;
 

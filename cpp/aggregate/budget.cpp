@@ -33,8 +33,8 @@ const std::shared_ptr<Allowance>& Budget::allowance_of(const Parent& parent) {
 std::shared_ptr<Allowance> Budget::join(const Parent& parent) {
   if (unlimited()) return fresh();
   const std::shared_ptr<Allowance>& allowance = allowance_of(parent);
-  const bool blind = allowance->spans == 0 && time_ - allowance->opened > kLongRunning;
-  if (blind || allowance->works == 0) return nullptr;
+  const bool spent_and_old = allowance->spans == 0 && time_ - allowance->opened > kLongRunning;
+  if (spent_and_old || allowance->works == 0) return nullptr;
   --allowance->works;
   return allowance;
 }
@@ -53,7 +53,7 @@ Budget::Room Budget::take_range(const Parent& parent) {
   if (unlimited()) return Room::granted;
   Allowance& allowance = *allowance_of(parent);
   if (allowance.ranges == 0 || allowance.spans == 0 || allowance.works == 0)
-    return time_ - allowance.opened > kLongRunning ? Room::elsewhere : Room::none;
+    return time_ - allowance.opened > kLongRunning ? Room::in_new_trace : Room::none;
   --allowance.ranges;
   --allowance.spans;
   return Room::granted;

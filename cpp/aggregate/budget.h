@@ -34,8 +34,8 @@ class Budget {
   std::shared_ptr<Allowance> join(const Parent& parent);
   [[nodiscard]] std::shared_ptr<Allowance> fresh(std::uint32_t sharers = 1) const;
 
-  // A trace that has run for long and has no room left sends its ranges `elsewhere`.
-  enum class Room : std::uint8_t { granted, none, elsewhere };
+  // A trace that has run for long and has no room left gives each later range a new trace.
+  enum class Room : std::uint8_t { granted, none, in_new_trace };
   Room take_range(const Parent& parent);
   [[nodiscard]] bool has_rate_for_range() const;
   void spend_rate() { --tokens_; }

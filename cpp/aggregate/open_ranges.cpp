@@ -89,7 +89,7 @@ void OpenRanges::give_span(Range& range) {
     report.undecided = !is_step;
   } else if (const auto room = budget_.take_range(inside); room == Budget::Room::granted) {
     report.parent = inside.span;
-  } else if (room == Budget::Room::elsewhere || is_step) {
+  } else if (room == Budget::Room::in_new_trace || is_step) {
     report.continues = inside.link();
     inside.trace = new_trace_id();
     inside.shared = false;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr Nanos kHotIsOneIn = 100;
 constexpr Nanos kDominantIsOneIn = 10;
-constexpr double kWarmthKept = 0.9;
+constexpr double kRecentTimeKept = 0.9;
 constexpr std::size_t kMaxWaiting = 4096;
 constexpr std::size_t kMaxOnceHot = 512;
 constexpr std::uint32_t kReportedPeriods = 3;
@@ -62,8 +62,8 @@ SeriesTable::Unnamed SeriesTable::end_period(const Period& period) {
   }
 
   for (Series& series : series_ | std::views::values) {
-    series.warmth =
-        kWarmthKept * series.warmth + static_cast<double>(std::exchange(series.period_time, 0));
+    series.recent_time = kRecentTimeKept * series.recent_time +
+                         static_cast<double>(std::exchange(series.period_time, 0));
     if (series.retired_for) ++*series.retired_for;
   }
   std::erase_if(series_,
@@ -98,7 +98,7 @@ void SeriesTable::retire_coldest(const Period& period) {
   const auto coldest = std::ranges::min_element(series_, {}, [&](const auto& item) {
     const Series& series = item.second;
     return std::tuple(series.retired_for.has_value(), is_hot(series.period_time, period),
-                      series.warmth + static_cast<double>(series.period_time));
+                      series.recent_time + static_cast<double>(series.period_time));
   });
   coldest->second.retired_for = 0;
   --growing_;

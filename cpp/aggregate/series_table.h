@@ -70,7 +70,7 @@ class SeriesTable {
     Tally tally{};
     Nanos start = 0;
     Nanos period_time = 0;
-    double warmth = 0;  // Its time, with earlier periods counting for less.
+    double recent_time = 0;                      // With earlier periods counting for less.
     std::optional<std::uint32_t> retired_for{};  // In periods.
   };
 

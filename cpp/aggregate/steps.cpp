@@ -37,9 +37,9 @@ void Steps::add(const Event& event, Nanos launched, Step* step) {
   own.last_end = std::max(own.last_end, event.end);
 }
 
-void Steps::settle(Nanos reported_until, Nanos horizon, bool hurry, const Report& report) {
+void Steps::settle(Nanos reported_until, Nanos horizon, bool flushing, const Report& report) {
   steps_.remove_if([&](const std::shared_ptr<Step>& step) {
-    if (step->start > reported_until || !settle(*step, reported_until, hurry)) return false;
+    if (step->start > reported_until || !settle(*step, reported_until, flushing)) return false;
     for (const auto& [device, own] : step->devices) {
       if (own.last_end != 0 && step->parent.sampled) report(step->parent, device, own.split);
     }
@@ -52,7 +52,7 @@ void Steps::settle(Nanos reported_until, Nanos horizon, bool hurry, const Report
 }
 
 // Extends its splits over what has been reported, and returns whether they are whole.
-bool Steps::settle(Step& step, Nanos reported_until, bool hurry) {
+bool Steps::settle(Step& step, Nanos reported_until, bool flushing) {
   const bool over = step.end != 0 && step.end <= reported_until;
   bool whole = over;
   for (auto& [device, timeline] : timelines_) {
@@ -70,7 +70,7 @@ bool Steps::settle(Step& step, Nanos reported_until, bool hurry) {
       // Its end may be told late, as when no step follows. It has been idle since.
       const Nanos active = split.compute + split.communication + split.copies;
       split.end = std::min(split.end, std::max(end, split.start + active));
-      if (hurry || end <= until) {
+      if (flushing || end <= until) {
         until = end;
       } else {
         whole = false;

@@ -47,8 +47,8 @@ class Steps {
   std::shared_ptr<Step> open(const Parent& parent, std::int64_t number, Nanos start);
   // `step` is the one that launched it, if any.
   void add(const Event& event, Nanos launched, Step* step);
-  // With `hurry`, a step that is over does not wait for later work that may run beside its own.
-  void settle(Nanos reported_until, Nanos horizon, bool hurry, const Report& report);
+  // With `flushing`, a step that is over does not wait for later work that may run beside its own.
+  void settle(Nanos reported_until, Nanos horizon, bool flushing, const Report& report);
 
  private:
   // Each includes the one before.
@@ -59,7 +59,7 @@ class Steps {
     Nanos steps_done = 0;
   };
 
-  bool settle(Step& step, Nanos reported_until, bool hurry);
+  bool settle(Step& step, Nanos reported_until, bool flushing);
 
   std::list<std::shared_ptr<Step>> steps_;
   std::map<const Device*, Timeline> timelines_;

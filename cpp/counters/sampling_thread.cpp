@@ -1,4 +1,4 @@
-#include "counters/rota.h"
+#include "counters/sampling_thread.h"
 
 #include <pthread.h>
 
@@ -21,12 +21,12 @@ constexpr Nanos kTurn = 4 * kSecond;
 constexpr int kBurstsPerTurn = 3;
 constexpr Nanos kBurst = 30 * kMillisecond;
 constexpr Nanos kStallWindow = 200 * kMillisecond;
-constexpr Nanos kRetry = 5 * kSecond;
+constexpr Nanos kRetryDelay = 5 * kSecond;
 constexpr Nanos kIdleCheck = 50 * kMillisecond;
 // Capture may be switched for every request, which is too often to take and leave the hardware.
-constexpr Nanos kLinger = 250 * kMillisecond;
+constexpr Nanos kReleaseDelay = 250 * kMillisecond;
 constexpr Nanos kReadTimeout = 500 * kMillisecond;
-constexpr std::size_t kMaxUnharvested = 1 << 17;
+constexpr std::size_t kMaxUntaken = 1 << 17;
 
 // Every device, and every new attempt, would say the same.
 void warn_once(std::string_view setting, const std::string& problem) {
@@ -46,37 +46,39 @@ Hardware& hardware_of(const Device& device) {
 
 }  // namespace
 
-bool Rota::asked_for() { return !options().counters.empty() || options().stalls; }
+bool SamplingThread::asked_for() { return !options().counters.empty() || options().stalls; }
 
-Rota& Rota::of(const Device* device) {
-  static std::map<const Device*, Rota*>* rotas = [] {
-    pthread_atfork(nullptr, nullptr, [] { rotas = new std::map<const Device*, Rota*>; });
-    return new std::map<const Device*, Rota*>;
+SamplingThread& SamplingThread::of(const Device* device) {
+  static std::map<const Device*, SamplingThread*>* threads = [] {
+    pthread_atfork(nullptr, nullptr,
+                   [] { threads = new std::map<const Device*, SamplingThread*>; });
+    return new std::map<const Device*, SamplingThread*>;
   }();
-  Rota*& rota = (*rotas)[device];
-  if (rota == nullptr) {
-    rota = new Rota(device);
+  SamplingThread*& thread = (*threads)[device];
+  if (thread == nullptr) {
+    thread = new SamplingThread(device);
     DriverGuard::precede_vendors_exit();
-    std::thread(&Rota::run, rota).detach();  // It blocks every signal, as the tracer thread does.
+    std::thread(&SamplingThread::run, thread)
+        .detach();  // It blocks every signal, as the tracer thread does.
   }
-  return *rota;
+  return *thread;
 }
 
-void Rota::set_capturing(bool capturing) {
+void SamplingThread::set_capturing(bool capturing) {
   const std::scoped_lock lock(mutex_);
   if (capturing == (captured_until_ == kNever)) return;
   if (capturing) captured_from_ = now();
   captured_until_ = capturing ? kNever : now();
 }
 
-bool Rota::wanted() {
+bool SamplingThread::wanted() {
   const std::scoped_lock lock(mutex_);
-  return !DriverGuard::exiting() && now() - kLinger < captured_until_;
+  return !DriverGuard::exiting() && now() - kReleaseDelay < captured_until_;
 }
 
-void Rota::catch_up() {
+void SamplingThread::catch_up() {
   const Nanos time = now();
-  hurried_ = true;
+  catching_up_ = true;
   wait_for(kReadTimeout, [&] {
     const Nanos read_until = read_until_;
     const bool stalls_read = stalls_read_until_ >= time || !may_read_stalls();
@@ -84,32 +86,32 @@ void Rota::catch_up() {
     wakeup_.signal();
     return false;
   });
-  hurried_ = false;
+  catching_up_ = false;
 }
 
-Rota::Harvest Rota::harvest() {
+SamplingThread::Results SamplingThread::take_results() {
   // In this order: samples that come in between only make the time too cautious.
   const Nanos time = now();
   const Nanos read_until = read_until_;
   const std::scoped_lock lock(mutex_);
-  Harvest harvest = std::exchange(harvest_, {});
-  harvest.read_until = read_until == 0 ? time : std::max(read_until, time - kReadTimeout);
-  harvest.captured_from = captured_from_;
-  harvest.captured_until = captured_until_;
-  harvest.counters_status = counters_.status;
-  harvest.stalls_status = stalls_.status;
-  return harvest;
+  Results results = std::exchange(results_, {});
+  results.read_until = read_until == 0 ? time : std::max(read_until, time - kReadTimeout);
+  results.captured_from = captured_from_;
+  results.captured_until = captured_until_;
+  results.counters_status = counters_.status;
+  results.stalls_status = stalls_.status;
+  return results;
 }
 
-void Rota::run() {
+void SamplingThread::run() {
   pthread_setname_np(pthread_self(), "otel-gpu-sample");
   for (bool prepared = false;; wakeup_.wait(kIdleCheck)) {
     const DriverGuard guard;
-    const bool owes_stalls = hurried_ && may_read_stalls();
-    if (!wanted() && !owes_stalls) continue;
+    const bool stalls_awaited = catching_up_ && may_read_stalls();
+    if (!wanted() && !stalls_awaited) continue;
     if (!std::exchange(prepared, true)) prepare();
     if (counters_.sampler == nullptr && stalls_.sampler == nullptr) break;
-    if (owes_stalls) read_running_stalls();
+    if (stalls_awaited) read_running_stalls();
     while (wanted() && (counters_.ready() || stalls_.ready())) take_turn();
     counters_.release();
   }
@@ -117,7 +119,7 @@ void Rota::run() {
 }
 
 template <class Action>
-void Rota::attempt(Feature& feature, Action action) {
+void SamplingThread::attempt(Feature& feature, Action action) {
   try {
     action();
   } catch (const std::exception& error) {
@@ -126,12 +128,12 @@ void Rota::attempt(Feature& feature, Action action) {
     feature.release();
     if (status != Status::busy) feature.sampler = nullptr;
     warn_once(feature.setting, error.what());
-    feature.retry_at = now() + kRetry;
+    feature.retry_at = now() + kRetryDelay;
     feature.status = status;
   }
 }
 
-void Rota::prepare() {
+void SamplingThread::prepare() {
   if (const auto names = options().counters; !names.empty()) {
     attempt(counters_, [&] {
       counter_sampler_ = hardware_of(*device_).counters();
@@ -154,7 +156,7 @@ void Rota::prepare() {
   DriverGuard::precede_vendors_exit();
 }
 
-void Rota::take_turn() {
+void SamplingThread::take_turn() {
   const Nanos end = now() + kTurn;
   if (stalls_.ready() && stall_sampler_->has_windows()) {
     counters_.release();  // They need the same hardware.
@@ -165,29 +167,29 @@ void Rota::take_turn() {
   while (wanted() && now() < end) wait(kIdleCheck);
 }
 
-void Rota::wait(Nanos time) {
+void SamplingThread::wait(Nanos time) {
   wakeup_.wait(time);
   read_running_stalls();
 }
 
-void Rota::read_running_stalls() {
+void SamplingThread::read_running_stalls() {
   const Nanos time = now();
-  const bool hurried = hurried_;
+  const bool catching_up = catching_up_;
   if (stalls_.ready() && !stall_sampler_->has_windows()) {
     attempt(stalls_, [&] {
-      if (hurried) stall_sampler_->stop();
+      if (catching_up) stall_sampler_->stop();
       read_stalls();
     });
   }
-  if (hurried) stalls_read_until_ = time;
+  if (catching_up) stalls_read_until_ = time;
 }
 
-void Rota::set_on(Feature& feature) {
+void SamplingThread::set_on(Feature& feature) {
   feature.status = Status::on;
   if (!std::exchange(feature.has_run, true)) DriverGuard::precede_vendors_exit();
 }
 
-void Rota::count(const Pass& pass, Nanos deadline) {
+void SamplingThread::count(const Pass& pass, Nanos deadline) {
   const Finally end_turn([&] { read_until_ = 0; });
   for (int burst = 0; burst < kBurstsPerTurn; ++burst) {
     if (!wanted() || !counter_sampler_->start_burst(pass.sources)) break;
@@ -210,41 +212,41 @@ void Rota::count(const Pass& pass, Nanos deadline) {
   read_counters(pass);
 }
 
-void Rota::read_counters(const Pass& pass) {
+void SamplingThread::read_counters(const Pass& pass) {
   std::vector<Sample> samples;
   const std::uint64_t lost = counter_sampler_->read(samples);
   const Nanos latest = now() + kMillisecond;
   const std::scoped_lock lock(mutex_);
-  harvest_.lost += lost;
+  results_.lost += lost;
   for (Sample& sample : samples) {
     const bool plausible =
-        latest - kRetry < sample.start && sample.start < sample.end && sample.end < latest;
-    if (!plausible || harvest_.samples.size() == kMaxUnharvested) {
-      ++harvest_.lost;
+        latest - kRetryDelay < sample.start && sample.start < sample.end && sample.end < latest;
+    if (!plausible || results_.samples.size() == kMaxUntaken) {
+      ++results_.lost;
       continue;
     }
     read_until_ = sample.end;
-    harvest_.samples.emplace_back(&pass, std::move(sample));
+    results_.samples.emplace_back(&pass, std::move(sample));
   }
 }
 
-void Rota::sample_stalls() {
+void SamplingThread::sample_stalls() {
   const Finally end_window([&] { in_window_ = false; });
   stall_sampler_->start();
   in_window_ = true;
-  for (const Nanos end = now() + kStallWindow; wanted() && !hurried_ && now() < end;)
+  for (const Nanos end = now() + kStallWindow; wanted() && !catching_up_ && now() < end;)
     wakeup_.wait(kIdleCheck);
   stall_sampler_->stop();
   read_stalls();
   stall_sampler_->release();
 }
 
-void Rota::read_stalls() {
+void SamplingThread::read_stalls() {
   std::vector<StallSamples> samples;
   const std::uint64_t lost = stall_sampler_->read(samples);
   set_on(stalls_);
   const std::scoped_lock lock(mutex_);
-  harvest_.lost += lost + append_up_to(kMaxUnharvested, samples, harvest_.stalls);
+  results_.lost += lost + append_up_to(kMaxUntaken, samples, results_.stalls);
 }
 
 }  // namespace otel_gpu::counters

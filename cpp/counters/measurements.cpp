@@ -1,10 +1,10 @@
-#include "counters/books.h"
+#include "counters/measurements.h"
 
 #include <algorithm>
 #include <optional>
 #include <utility>
 
-#include "counters/device_book.h"
+#include "counters/device_measurements.h"
 
 namespace otel_gpu::counters {
 namespace {
@@ -13,37 +13,38 @@ constexpr Nanos kLongestWait = 2 * kSecond;
 
 }  // namespace
 
-struct Books::Sampled {
+struct Measurements::Sampled {
   const Device* device;
-  Rota& rota = Rota::of(device);
-  DeviceBook book{device};
+  SamplingThread& thread = SamplingThread::of(device);
+  DeviceMeasurements measurements{device};
   std::optional<Status> counters{};
   std::optional<Status> stalls{};
 };
 
-Books::Books(Losses& losses) : asked_for_(Rota::asked_for()), losses_(losses) {}
-Books::~Books() = default;
+Measurements::Measurements(Losses& losses)
+    : asked_for_(SamplingThread::asked_for()), losses_(losses) {}
+Measurements::~Measurements() = default;
 
-Books::Sampled* Books::find(const Device* device) {
+Measurements::Sampled* Measurements::find(const Device* device) {
   const auto found = std::ranges::find(devices_, device, &Sampled::device);
   return found != devices_.end() ? found->get() : nullptr;
 }
 
-void Books::add_operation(const Event& event, SpanId work) {
+void Measurements::add_operation(const Event& event, SpanId work) {
   Sampled* sampled = find(event.device);
   if (sampled == nullptr) {
     const std::scoped_lock lock(mutex_);
     sampled = devices_.emplace_back(new Sampled{event.device}).get();
-    sampled->rota.set_capturing(capturing_);
+    sampled->thread.set_capturing(capturing_);
   }
-  sampled->book.add(event, work);
+  sampled->measurements.add(event, work);
 }
 
-std::vector<WorkReport> Books::measure(std::vector<WorkReport> closed, Nanos reported_until,
-                                       bool all) {
+std::vector<WorkReport> Measurements::measure(std::vector<WorkReport> closed, Nanos reported_until,
+                                              bool all) {
   if (devices_.empty()) return closed;
   if (all) {
-    for (const auto& sampled : devices_) sampled->rota.catch_up();
+    for (const auto& sampled : devices_) sampled->thread.catch_up();
   }
   settle(reported_until);
 
@@ -52,9 +53,9 @@ std::vector<WorkReport> Books::measure(std::vector<WorkReport> closed, Nanos rep
   std::vector<WorkReport> ready;
   waiting_.remove_if([&](Waiting& waiting) {
     if (Sampled* sampled = find(waiting.work.device)) {
-      const bool settled = waiting.work.totals.end <= sampled->book.settled_until();
+      const bool settled = waiting.work.totals.end <= sampled->measurements.settled_until();
       if (!settled && !all && time < waiting.deadline) return false;
-      sampled->book.annotate(waiting.work);
+      sampled->measurements.annotate(waiting.work);
     }
     ready.push_back(std::move(waiting.work));
     return true;
@@ -62,7 +63,7 @@ std::vector<WorkReport> Books::measure(std::vector<WorkReport> closed, Nanos rep
   return ready;
 }
 
-void Books::settle(Nanos reported_until) {
+void Measurements::settle(Nanos reported_until) {
   std::uint64_t lost = 0;
   for (const Loss reason :
        {Loss::buffer_full, Loss::invalid_time, Loss::unfinished, Loss::other_profiler}) {
@@ -72,28 +73,28 @@ void Books::settle(Nanos reported_until) {
 
   const std::scoped_lock lock(mutex_);
   for (const auto& sampled : devices_) {
-    Rota::Harvest harvest = sampled->rota.harvest();
-    losses_.add(Loss::sample_lost, harvest.lost);
-    sampled->counters = harvest.counters_status;
-    sampled->stalls = harvest.stalls_status;
-    if (lost_more) sampled->book.distrust_the_past();
-    sampled->book.settle(std::move(harvest), reported_until);
+    SamplingThread::Results results = sampled->thread.take_results();
+    losses_.add(Loss::sample_lost, results.lost);
+    sampled->counters = results.counters_status;
+    sampled->stalls = results.stalls_status;
+    if (lost_more) sampled->measurements.discard_samples_so_far();
+    sampled->measurements.settle(std::move(results), reported_until);
   }
 }
 
-void Books::set_capturing(bool capturing) {
+void Measurements::set_capturing(bool capturing) {
   const std::scoped_lock lock(mutex_);
   capturing_ = capturing;
-  for (const auto& sampled : devices_) sampled->rota.set_capturing(capturing);
+  for (const auto& sampled : devices_) sampled->thread.set_capturing(capturing);
 }
 
-Snapshot Books::snapshot() {
+Snapshot Measurements::snapshot() {
   const std::scoped_lock lock(mutex_);
   Snapshot snapshot;
   std::optional<Status> counters;  // The worst of any device.
   std::optional<Status> stalls;
   for (const auto& sampled : devices_) {
-    sampled->book.report(snapshot);
+    sampled->measurements.report(snapshot);
     counters = std::max(counters, sampled->counters);
     stalls = std::max(stalls, sampled->stalls);
   }

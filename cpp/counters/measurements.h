@@ -15,12 +15,12 @@ namespace otel_gpu::counters {
 
 // The aggregator's part for counters and stalls. A device is sampled from its first operation on,
 // so a process leaves alone the devices that it does not use.
-class Books {
+class Measurements {
  public:
-  explicit Books(Losses& losses);
-  OTEL_GPU_API ~Books();
-  Books(const Books&) = delete;
-  Books& operator=(const Books&) = delete;
+  explicit Measurements(Losses& losses);
+  OTEL_GPU_API ~Measurements();
+  Measurements(const Measurements&) = delete;
+  Measurements& operator=(const Measurements&) = delete;
 
   void add(const Event& event, const WorkReport* work) {
     if (asked_for_ && event.on_device()) add_operation(event, work != nullptr ? work->span : 0);

@@ -17,9 +17,9 @@ namespace otel_gpu::counters {
 
 // The thread that holds one device's sampling hardware, on which the passes of counters and the
 // windows of stall sampling take turns. It lets go while capture is off, and before the exit.
-class Rota {
+class SamplingThread {
  public:
-  struct Harvest {
+  struct Results {
     std::vector<std::pair<const Pass*, Sample>> samples;
     std::vector<StallSamples> stalls;
     std::uint64_t lost = 0;
@@ -34,12 +34,12 @@ class Rota {
   // Whether the settings ask for either feature.
   static bool asked_for();
   // Never destroyed. Tracer thread only.
-  static Rota& of(const Device* device);
+  static SamplingThread& of(const Device* device);
 
   void set_capturing(bool capturing);
   // Waits a little for everything up to now to be read.
   void catch_up();
-  Harvest harvest();
+  Results take_results();
 
  private:
   struct Feature {
@@ -55,7 +55,7 @@ class Rota {
     }
   };
 
-  explicit Rota(const Device* device) : device_(device) {}
+  explicit SamplingThread(const Device* device) : device_(device) {}
 
   void run();
   void prepare();
@@ -74,12 +74,12 @@ class Rota {
   const Device* device_;
   Wakeup wakeup_;
   std::atomic<Nanos> read_until_{0};         // Zero between the turns of counters.
-  std::atomic<Nanos> stalls_read_until_{0};  // As of the last hurry.
+  std::atomic<Nanos> stalls_read_until_{0};  // As of the last catch_up().
   std::atomic<bool> in_window_{false};
-  std::atomic<bool> hurried_{false};
+  std::atomic<bool> catching_up_{false};
 
   std::mutex mutex_;  // Never held across a vendor's call.
-  Harvest harvest_;
+  Results results_;
   Nanos captured_from_ = 0;
   Nanos captured_until_ = 0;
 

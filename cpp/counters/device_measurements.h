@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "aggregate/work.h"
-#include "counters/rota.h"
+#include "counters/sampling_thread.h"
 #include "counters/stalls.h"
 #include "counters/timeline.h"
 #include "model/names.h"
@@ -13,15 +13,15 @@
 namespace otel_gpu::counters {
 
 // Joins one device's samples to what ran on it.
-class DeviceBook {
+class DeviceMeasurements {
  public:
-  explicit DeviceBook(const Device* device) : device_(device) {}
+  explicit DeviceMeasurements(const Device* device) : device_(device) {}
 
   void add(const Event& event, SpanId work);
   // Every operation launched before `reported_until` has been added.
-  void settle(Rota::Harvest harvest, Nanos reported_until);
+  void settle(SamplingThread::Results results, Nanos reported_until);
   // For when operations were lost: anything up to now may have run beside one of them.
-  void distrust_the_past() { timeline_.forget_before(now()); }
+  void discard_samples_so_far() { timeline_.forget_before(now()); }
 
   [[nodiscard]] Nanos settled_until() const { return settled_until_; }
   void annotate(WorkReport& work);
@@ -38,8 +38,8 @@ class DeviceBook {
     Nanos measured = 0;
   };
 
-  void add_samples(Rota::Harvest& harvest);
-  void book(const Run& run);
+  void add_samples(SamplingThread::Results& results);
+  void add_to_kernel(const Run& run);
 
   const Device* device_;
   Timeline timeline_;

@@ -1,4 +1,4 @@
-#include "counters/device_book.h"
+#include "counters/device_measurements.h"
 
 #include <algorithm>
 #include <utility>
@@ -32,39 +32,39 @@ auto& entry_for(Map& kernels, const std::string& name, Measure measure) {
 
 }  // namespace
 
-void DeviceBook::add(const Event& event, SpanId work) {
+void DeviceMeasurements::add(const Event& event, SpanId work) {
   timeline_.add_operation(event.start, event.end, work);
   if (event.type() == OperationType::kernel && event.duration() > kTooShort)
     unsettled_.push_back({event.start, event.end, event.label().text});
 }
 
-void DeviceBook::settle(Rota::Harvest harvest, Nanos reported_until) {
-  add_samples(harvest);
-  for (const StallSamples& samples : harvest.stalls) {
+void DeviceMeasurements::settle(SamplingThread::Results results, Nanos reported_until) {
+  add_samples(results);
+  for (const StallSamples& samples : results.stalls) {
     const Label& label = *names_.kernel(samples.kernel.c_str())->label;
     entry_for(stalls_, label.text, &Stalls::total).add(samples);
   }
   if (names_.nearly_full()) names_.forget_kernels();
 
-  timeline_.settle(harvest.read_until);
-  settled_until_ = std::min(reported_until, harvest.read_until);
+  timeline_.settle(results.read_until);
+  settled_until_ = std::min(reported_until, results.read_until);
   std::erase_if(unsettled_, [&](const Run& run) {
-    if (run.end <= settled_until_) book(run);
+    if (run.end <= settled_until_) add_to_kernel(run);
     return run.end <= settled_until_ || run.end < now() - kHistory;
   });
   timeline_.forget_before(now() - kHistory);
 }
 
-void DeviceBook::add_samples(Rota::Harvest& harvest) {
-  for (auto& [pass, sample] : harvest.samples) {
+void DeviceMeasurements::add_samples(SamplingThread::Results& results) {
+  for (auto& [pass, sample] : results.samples) {
     recent_[sample.end / kSecond * kSecond].add(*pass, sample);
-    if (harvest.captured_from <= sample.start && sample.end <= harvest.captured_until)
+    if (results.captured_from <= sample.start && sample.end <= results.captured_until)
       timeline_.add(*pass, std::move(sample));
   }
   recent_.erase(recent_.begin(), recent_.lower_bound(now() - kGaugeWindow));
 }
 
-void DeviceBook::book(const Run& run) {
+void DeviceMeasurements::add_to_kernel(const Run& run) {
   const Means means = timeline_.of_operation(run.start, run.end);
   if (means.all().empty()) return;
   Kernel& kernel = entry_for(kernels_, run.kernel, &Kernel::measured);
@@ -72,7 +72,7 @@ void DeviceBook::book(const Run& run) {
   kernel.measured += run.end - run.start;
 }
 
-void DeviceBook::annotate(WorkReport& work) {
+void DeviceMeasurements::annotate(WorkReport& work) {
   if (work.totals.device_time != 0 && work.totals.end <= settled_until_)
     work.counters = readings_of(timeline_.of_work(work.totals.start, work.totals.end, work.span));
   for (Operation& operation : work.operations) {
@@ -85,7 +85,7 @@ void DeviceBook::annotate(WorkReport& work) {
   }
 }
 
-void DeviceBook::report(Snapshot& snapshot) const {
+void DeviceMeasurements::report(Snapshot& snapshot) const {
   const auto add = [&](std::vector<CounterPoint>& points, const std::string& kernel,
                        const Means& means) {
     for (const Mean& mean : means.all()) {
