@@ -13,14 +13,22 @@ constexpr std::size_t kBatchSize = 128;
 // Device times are estimates of host time, so allow them this much error.
 constexpr Nanos kClockSlack = 250 * kMillisecond;
 constexpr Nanos kFaultDelay = 2 * kSecond;  // How late a driver may report a fault.
+// An event is invalid if it starts this long before its launch, or ends this far in the future.
 constexpr Nanos kMaxTimeError = 60 * kSecond;
 
 }  // namespace
 
-Aggregator::Aggregator(Limits limits, bool keep_kernel_durations, std::shared_ptr<WorkSink> sink,
-                       Losses& losses)
-    : sink_(std::move(sink)), losses_(losses), budget_(limits), metrics_(keep_kernel_durations) {
-  if (keep_kernel_durations) patterns_.emplace();
+Aggregator::Aggregator(const AggregatorOptions& options, Clock clock,
+                       std::shared_ptr<WorkSink> sink, Losses& losses,
+                       std::unique_ptr<HardwareCounters> counters)
+    : clock_(std::move(clock)),
+      sink_(std::move(sink)),
+      losses_(losses),
+      budget_(options.limits),
+      open_work_(budget_, steps_, options.kernels),
+      counters_(std::move(counters)),
+      metrics_(options.keep_distributions) {
+  if (options.keep_distributions) patterns_.emplace();
 }
 
 void Aggregator::add(const Event& event, const Launch& launch) {
@@ -28,28 +36,44 @@ void Aggregator::add(const Event& event, const Launch& launch) {
   if (batch_.size() == kBatchSize) count_batch();
 }
 
+void Aggregator::add(std::span<const LaunchedEvent> events) {
+  count_batch();
+  count(events);
+}
+
 void Aggregator::count_batch() {
-  const Nanos latest = now() + kMaxTimeError;
   const Finally count_none_twice([&] { batch_.clear(); });
+  count(batch_);
+}
+
+void Aggregator::count(std::span<const LaunchedEvent> events) {
+  const Nanos latest = clock_.monotonic() + kMaxTimeError;
   const std::scoped_lock lock(mutex_);
-  for (auto& [event, launch] : batch_) {
+  for (const auto& [event, launch] : events) {
     const Nanos earliest = (launch.time != 0 ? launch.time : start_) - kMaxTimeError;
     if (event.start < earliest || event.end < event.start || event.end > latest) {
       losses_.add(Loss::invalid_time, event.count);
     } else if (event.is_paging()) {
       metrics_.add(event, nullptr, 0);
       bursts_.add_fault(event);
+    } else if (event.device->is_host() && (event.type() == OperationType::collective ||
+                                           event.type() == OperationType::module_load)) {
+      Event placed = event;
+      placed.device = only_device_if_none(event.device);
+      count_operation(placed, launch);
     } else {
-      if (event.type() == OperationType::collective || event.type() == OperationType::module_load)
-        event.device = only_device_if_none(event.device);
-      const Range* range = ranges_.around(launch);
-      if (patterns_) patterns_->add(event, launch.time);
-      if (event.on_device()) bursts_.add_work(event, launch.parent);
-      const WorkReport* work = open_work_.add(event, launch, range);
-      counters_.add(event, work);
-      metrics_.add(event, work, range != nullptr ? range->inside.name : launch.parent.name);
+      count_operation(event, launch);
     }
   }
+}
+
+void Aggregator::count_operation(const Event& event, const Launch& launch) {
+  const Range* range = ranges_.around(launch);
+  if (patterns_) patterns_->add(event, launch.time);
+  if (event.on_device()) bursts_.add_work(event, launch.parent);
+  const WorkReport* work = open_work_.add(event, launch, range);
+  if (counters_ && event.on_device()) counters_->add(event, work != nullptr ? work->span : 0);
+  metrics_.add(event, work, range != nullptr ? range->inside.name : launch.parent.name);
 }
 
 const Device* Aggregator::only_device_if_none(const Device* device) const {
@@ -102,9 +126,8 @@ void Aggregator::end_round(Nanos reported_until, bool close_all) {
                 std::bind_front(&OpenWork::finish_step, &open_work_));
   auto closed =
       close_all ? open_work_.close_all() : open_work_.close_finished(reported_until, horizon);
-  for (const WorkReport& work : counters_.measure(std::move(closed), reported_until, close_all)) {
-    sink_->write(work);
-  }
+  if (counters_) closed = counters_->measure(std::move(closed), reported_until, close_all);
+  for (const WorkReport& work : closed) sink_->write(work);
 }
 
 void Aggregator::release_kernel_names() {
@@ -119,20 +142,21 @@ std::vector<const Device*> Aggregator::devices() {
 
 void Aggregator::set_capturing(bool capturing) {
   const std::scoped_lock lock(mutex_);
-  const Nanos time = now();
+  const Nanos time = clock_.monotonic();
   if (capturing_since_ != 0) capture_time_ += time - capturing_since_;
   if (patterns_ && capturing && capturing_since_ == 0) patterns_->resumed(time);
   capturing_since_ = capturing ? time : 0;
-  counters_.set_capturing(capturing);
+  if (counters_) counters_->set_capturing(capturing);
 }
 
 MetricsSnapshot Aggregator::snapshot(const MetricsReader& reader) {
   const std::scoped_lock lock(mutex_);
-  MetricsSnapshot snapshot{
-      .capture_time = capture_time_, .devices = metrics_.totals(reader), .statuses = statuses_};
-  snapshot.counters = counters_.snapshot();
+  MetricsSnapshot snapshot{.capture_time = capture_time_,
+                           .devices = metrics_.totals(reader, clock_.wall()),
+                           .statuses = statuses_};
+  if (counters_) snapshot.counters = counters_->snapshot();
   snapshot.statuses.merge(snapshot.counters.statuses);
-  if (capturing_since_ != 0) snapshot.capture_time += now() - capturing_since_;
+  if (capturing_since_ != 0) snapshot.capture_time += clock_.monotonic() - capturing_since_;
   for (std::size_t reason = 0; reason < snapshot.losses.size(); ++reason) {
     snapshot.losses[reason] = losses_.count(static_cast<Loss>(reason));
   }

@@ -4,16 +4,18 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
+#include "aggregate/clock.h"
 #include "aggregate/fault_bursts.h"
+#include "aggregate/hardware_counters.h"
 #include "aggregate/metrics.h"
 #include "aggregate/open_work.h"
 #include "aggregate/patterns.h"
 #include "base/api.h"
 #include "capture/aggregation.h"
-#include "counters/measurements.h"
 #include "model/allocations.h"
 #include "model/losses.h"
 
@@ -32,15 +34,33 @@ struct Distributions {
   std::vector<Pattern> patterns;
 };
 
-// Counts one run, from instrument() to uninstrument(). The tracer thread feeds it; any
-// thread may read the metrics, under a lock that is never held across a vendor's call.
+struct LaunchedEvent {
+  Event event;
+  Launch launch;
+};
+
+struct AggregatorOptions {
+  Limits limits{};
+  KernelPatterns kernels{};
+  bool keep_distributions = false;
+};
+
+// Counts one run, and decides which of its operations get spans. It knows only what it is given, so
+// the run may be a live one or a trace that was recorded earlier.
+//
+// One thread feeds it, in rounds: begin_round(), then the notes of ranges before the events inside
+// them, then end_round(). Any thread may read the metrics, under a lock that is never held across a
+// vendor's call.
 class OTEL_GPU_API Aggregator final : public Aggregation {
  public:
-  Aggregator(Limits limits, bool keep_kernel_durations, std::shared_ptr<WorkSink> sink,
-             Losses& losses);
+  // `counters` may be null.
+  Aggregator(const AggregatorOptions& options, Clock clock, std::shared_ptr<WorkSink> sink,
+             Losses& losses, std::unique_ptr<HardwareCounters> counters = nullptr);
 
-  void begin_round(Nanos time) override { open_work_.advance(time); }
+  void begin_round() override { open_work_.advance(clock_.monotonic()); }
   void add(const Event& event, const Launch& launch) override;
+  // The same as adding each in turn, without the copies.
+  void add(std::span<const LaunchedEvent> events);
   void add(const ranges::Note& note) override { ranges_.add(note); }
   Allocations& allocations() override { return allocations_; }
   void span_linked(SpanId span, std::vector<Link> links) override {
@@ -61,20 +81,23 @@ class OTEL_GPU_API Aggregator final : public Aggregation {
 
  private:
   void count_batch();
+  void count(std::span<const LaunchedEvent> events);
+  void count_operation(const Event& event, const Launch& launch);
   [[nodiscard]] const Device* only_device_if_none(const Device* device) const;
 
-  const Nanos start_ = now();
+  const Clock clock_;
+  const Nanos start_ = clock_.monotonic();
   std::shared_ptr<WorkSink> sink_;
   Losses& losses_;
   Budget budget_;
   Steps steps_;
-  OpenRanges ranges_{budget_, steps_};
-  OpenWork open_work_{budget_, steps_};
+  OpenRanges ranges_{budget_, steps_, losses_};
+  OpenWork open_work_;
   Allocations allocations_;
   FaultBursts bursts_;
-  counters::Measurements counters_{losses_};
+  const std::unique_ptr<HardwareCounters> counters_;
   std::map<const Device*, Nanos> pending_;
-  std::vector<std::pair<Event, Launch>> batch_;
+  std::vector<LaunchedEvent> batch_;  // So that single events share a lock and a clock reading.
 
   std::mutex mutex_;
   Metrics metrics_;

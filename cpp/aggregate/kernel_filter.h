@@ -5,22 +5,31 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/serial_map.h"
 #include "model/event.h"
-#include "model/options.h"
 
 namespace otel_gpu {
+
+// Shell patterns, which match a kernel's short name in any case. With none to include, all are.
+struct KernelPatterns {
+  std::vector<std::string> include{};
+  std::vector<std::string> exclude{};
+};
 
 // Which kernels may have spans.
 class KernelFilter {
  public:
+  explicit KernelFilter(KernelPatterns patterns) : patterns_(std::move(patterns)) {}
+
   [[nodiscard]] bool shows(const Label& label) {
-    if ((include_.empty() && exclude_.empty()) || label.type != OperationType::kernel) return true;
+    const auto& [include, exclude] = patterns_;
+    if ((include.empty() && exclude.empty()) || label.type != OperationType::kernel) return true;
     if (shown_.size() == kMaxRemembered) shown_ = {};
     std::optional<bool>& shown = shown_[label.number];
-    if (!shown) shown = (include_.empty() || matches(include_, label)) && !matches(exclude_, label);
+    if (!shown) shown = (include.empty() || matches(include, label)) && !matches(exclude, label);
     return *shown;
   }
 
@@ -33,8 +42,7 @@ class KernelFilter {
     });
   }
 
-  std::vector<std::string> include_ = options().include_kernels;
-  std::vector<std::string> exclude_ = options().exclude_kernels;
+  KernelPatterns patterns_;
   SerialMap<std::optional<bool>> shown_;  // By a label's number.
 };
 

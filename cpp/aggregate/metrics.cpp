@@ -87,15 +87,15 @@ void Metrics::copy_kernel_names() {
   copy_names_of_durations();
 }
 
-std::vector<DeviceTotals> Metrics::totals(const MetricsReader& reader) {
+std::vector<DeviceTotals> Metrics::totals(const MetricsReader& reader, Nanos wall_time) {
   look_up_span_names();
   copy_names_of_tallies();
   std::vector<DeviceTotals> totals;
   for (PerDevice& device : devices_) {
     device.totals.busy_time = device.busy.total();
     totals.push_back(device.totals);
-    totals.back().kernels = device.kernels.totals(reader);
-    totals.back().spans = device.spans.totals(reader);
+    totals.back().kernels = device.kernels.totals(reader, wall_time);
+    totals.back().spans = device.spans.totals(reader, wall_time);
   }
   return totals;
 }

@@ -69,7 +69,7 @@ class Metrics {
   void look_up_span_names();
   void copy_kernel_names();
 
-  std::vector<DeviceTotals> totals(const MetricsReader& reader);
+  std::vector<DeviceTotals> totals(const MetricsReader& reader, Nanos wall_time);
   // Since the last call, and for every name.
   std::vector<KernelDurations> take_kernel_durations();
 

@@ -11,8 +11,9 @@ void NamedTallies::add(const SeriesName& name, const Tally& tally) {
   for (ForReader& reader : readers_ | std::views::values) reader.add(name, tally);
 }
 
-NamedTallies::Totals NamedTallies::totals(const MetricsReader& reader) {
-  return readers_.try_emplace(reader.id, never_read_).first->second.totals(reader.counts_increases);
+NamedTallies::Totals NamedTallies::totals(const MetricsReader& reader, Nanos wall_time) {
+  ForReader& own = readers_.try_emplace(reader.id, never_read_).first->second;
+  return own.totals(reader.counts_increases, wall_time);
 }
 
 void NamedTallies::ForReader::add(const SeriesName& name, const Tally& tally) {
@@ -26,13 +27,13 @@ void NamedTallies::ForReader::add(const SeriesName& name, const Tally& tally) {
 // Prometheus's increase() misses a series' first value. A process can replace series for ever, so
 // for such a reader a replacement starts with no increase, and the tally of its first period goes
 // to a series that is there already.
-NamedTallies::Totals NamedTallies::ForReader::totals(bool counts_increases) {
+NamedTallies::Totals NamedTallies::ForReader::totals(bool counts_increases, Nanos wall_time) {
   using enum SeriesTable::Introduce;
   period_.introduce = counts_increases ? replacements : none;
   for (const auto& [name, tally] : named_.end_period(period_)) add_to_other(name, tally);
   if (counts_increases && named_.full()) period_.introduce = all;
   add_to_rest(others_.end_period(period_));
-  period_ = {.start = wall_now()};
+  period_ = {.start = wall_time};
 
   Totals totals;
   named_.report(totals);

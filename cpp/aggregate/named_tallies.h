@@ -24,13 +24,14 @@ class NamedTallies {
   using Totals = std::vector<NamedTotal>;
 
   void add(const SeriesName& name, const Tally& tally);
-  Totals totals(const MetricsReader& reader);
+  // A series that first appears in this reader's next totals starts at `wall_time`.
+  Totals totals(const MetricsReader& reader, Nanos wall_time);
 
  private:
   class ForReader {
    public:
     void add(const SeriesName& name, const Tally& tally);
-    Totals totals(bool counts_increases);
+    Totals totals(bool counts_increases, Nanos wall_time);
 
    private:
     void add_to_other(const SeriesName& name, const Tally& tally);

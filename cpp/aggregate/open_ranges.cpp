@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "base/text.h"
-#include "capture/tracer.h"
 #include "model/span_names.h"
 
 namespace otel_gpu {
@@ -31,7 +30,7 @@ void OpenRanges::open(const ranges::Note& note) {
     const auto never_ended = [](const auto& item) {
       return item.second->report.end == 0 && item.second->report.kind != ranges::Kind::step;
     };
-    Tracer::instance().losses().add(Loss::buffer_full, std::erase_if(ranges_, never_ended));
+    losses_.add(Loss::buffer_full, std::erase_if(ranges_, never_ended));
   }
   const auto range = std::make_shared<Range>(
       Range{.report = {.trace = {}, .domain = note.domain, .kind = note.kind, .start = note.start},

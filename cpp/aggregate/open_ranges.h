@@ -11,6 +11,7 @@
 #include "aggregate/budget.h"
 #include "aggregate/steps.h"
 #include "capture/ranges.h"
+#include "model/losses.h"
 
 namespace otel_gpu {
 
@@ -39,10 +40,11 @@ struct Range {
   bool under_open_span = false;
 };
 
-// The tracer thread's view of ranges: which get a span, and what launches inside them belong to.
+// Decides which ranges get a span, and what launches inside them belong to.
 class OpenRanges {
  public:
-  OpenRanges(Budget& budget, Steps& steps) : budget_(budget), steps_(steps) {}
+  OpenRanges(Budget& budget, Steps& steps, Losses& losses)
+      : budget_(budget), steps_(steps), losses_(losses) {}
 
   void add(const ranges::Note& note);
   // The range that a launch was made in, or null.
@@ -62,6 +64,7 @@ class OpenRanges {
 
   Budget& budget_;
   Steps& steps_;
+  Losses& losses_;
   std::unordered_map<RangeId, std::shared_ptr<Range>> ranges_;
   std::deque<std::pair<Nanos, RangeId>> ended_;
   std::vector<RangeReport> reports_;

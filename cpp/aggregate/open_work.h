@@ -18,13 +18,14 @@ namespace otel_gpu {
 // Finds each operation's gpu.work span, and decides when those close.
 class OpenWork {
  public:
-  OpenWork(Budget& budget, Steps& steps) : budget_(budget), steps_(steps) {}
+  OpenWork(Budget& budget, Steps& steps, KernelPatterns kernels)
+      : budget_(budget), steps_(steps), filter_(std::move(kernels)) {}
 
   void advance(Nanos time);
 
   // Returns the gpu.work that took the operation, or null if its trace is not sampled.
   const WorkReport* add(const Event& event, const Launch& launch, const Range* range);
-  // Makes sure that a training step has a gpu.work, and lets that close.
+  // Makes sure that a step has a gpu.work, and lets that close.
   void finish_step(const Parent& step, const Device* device, const Split& split);
   void span_linked(SpanId span, std::vector<Link> links);
   void span_ended(SpanId span, Nanos time) { ended_.emplace(span, time); }

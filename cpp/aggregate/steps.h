@@ -38,7 +38,7 @@ struct Step {
   std::map<const Device*, OnDevice> devices{};
 };
 
-// Splits each training step's time. A GPU runs behind the host, so there a step lasts from when the
+// Splits each step's time. A GPU runs behind the host, so there a step lasts from when the
 // one before it has finished until it has itself: steps then neither overlap nor leave gaps.
 class Steps {
  public:

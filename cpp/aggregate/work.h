@@ -52,7 +52,7 @@ struct WorkReport {
   Nanos sync_time = 0;
   std::optional<Nanos> exposed_time;  // In collectives, with no kernel running beside them.
   std::uint64_t bytes_copied = 0;
-  std::optional<Split> split;  // A training step's.
+  std::optional<Split> split;  // A step's.
   counters::Readings counters;
   std::vector<Group> top_kernels;
   std::vector<Group> top_sites;

@@ -16,7 +16,7 @@ class OTEL_GPU_API Aggregation {
  public:
   virtual ~Aggregation() = default;
 
-  virtual void begin_round(Nanos time) = 0;
+  virtual void begin_round() = 0;
   virtual void add(const Event& event, const Launch& launch) = 0;
   virtual void add(const ranges::Note& note) = 0;
   virtual Allocations& allocations() = 0;

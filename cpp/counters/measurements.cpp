@@ -1,8 +1,12 @@
 #include "counters/measurements.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <list>
+#include <mutex>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "counters/device_measurements.h"
 
@@ -11,26 +15,49 @@ namespace {
 
 constexpr Nanos kLongestWait = 2 * kSecond;
 
-}  // namespace
+// A device is sampled from its first operation on, so a process leaves alone the devices that it
+// does not use. Closed work waits until its samples are in and all that ran beside it is known.
+class Measurements final : public HardwareCounters {
+ public:
+  explicit Measurements(Losses& losses) : losses_(losses) {}
 
-struct Measurements::Sampled {
-  const Device* device;
-  SamplingThread& thread = SamplingThread::of(device);
-  DeviceMeasurements measurements{device};
-  std::optional<Status> counters{};
-  std::optional<Status> stalls{};
+  void add(const Event& event, SpanId work) override;
+  std::vector<WorkReport> measure(std::vector<WorkReport> closed, Nanos reported_until,
+                                  bool all) override;
+  void set_capturing(bool capturing) override;
+  Snapshot snapshot() override;
+
+ private:
+  struct Sampled {
+    const Device* device;
+    SamplingThread& thread = SamplingThread::of(device);
+    DeviceMeasurements measurements{device};
+    std::optional<Status> counters{};
+    std::optional<Status> stalls{};
+  };
+  struct Waiting {
+    WorkReport work;
+    Nanos deadline;
+  };
+
+  Sampled* find(const Device* device);
+  void settle(Nanos reported_until);
+
+  Losses& losses_;
+  std::uint64_t operations_lost_ = 0;
+  std::list<Waiting> waiting_;
+
+  std::mutex mutex_;  // Over what a snapshot reads.
+  bool capturing_ = false;
+  std::vector<std::unique_ptr<Sampled>> devices_;
 };
-
-Measurements::Measurements(Losses& losses)
-    : asked_for_(SamplingThread::asked_for()), losses_(losses) {}
-Measurements::~Measurements() = default;
 
 Measurements::Sampled* Measurements::find(const Device* device) {
   const auto found = std::ranges::find(devices_, device, &Sampled::device);
   return found != devices_.end() ? found->get() : nullptr;
 }
 
-void Measurements::add_operation(const Event& event, SpanId work) {
+void Measurements::add(const Event& event, SpanId work) {
   Sampled* sampled = find(event.device);
   if (sampled == nullptr) {
     const std::scoped_lock lock(mutex_);
@@ -101,6 +128,13 @@ Snapshot Measurements::snapshot() {
   if (counters) snapshot.statuses["counters"] = kStatuses[index_of(*counters)];
   if (stalls) snapshot.statuses["stalls"] = kStatuses[index_of(*stalls)];
   return snapshot;
+}
+
+}  // namespace
+
+std::unique_ptr<HardwareCounters> make_measurements(Losses& losses) {
+  if (!SamplingThread::asked_for()) return nullptr;
+  return std::make_unique<Measurements>(losses);
 }
 
 }  // namespace otel_gpu::counters
