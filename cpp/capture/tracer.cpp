@@ -151,7 +151,7 @@ Nanos Tracer::run_round() {
   if (!round_aggregation_) return kPollPeriod;
 
   const Nanos time = now();
-  round_aggregation_->begin_round(time);
+  round_aggregation_->begin_round();
   span_ends_->drain(
       [&](const SpanEnd& end) { round_aggregation_->span_ended(end.span, end.time); });
   lock.lock();

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "counters/measurements.h"
 #include "model/options.h"
 
 namespace otel_gpu::lifecycle {
@@ -15,9 +16,14 @@ Delivery::Delivery(const Job& job, Losses& losses, std::shared_ptr<recording::Wr
       exports_(exports),
       spans_(std::make_shared<otlp::SpanQueue>(options().spans_per_trace, losses)),
       aggregator_(std::make_shared<Aggregator>(
-          Limits{.spans_per_trace = options().spans_per_trace,
-                 .world_size = static_cast<std::uint32_t>(job.world_size.value_or(1))},
-          records(), spans_, losses)),
+          AggregatorOptions{
+              .limits = {.spans_per_trace = options().spans_per_trace,
+                         .world_size = static_cast<std::uint32_t>(job.world_size.value_or(1))},
+              .kernels = {.include = options().include_kernels,
+                          .exclude = options().exclude_kernels},
+              .keep_distributions = records()},
+          Clock{.monotonic = now, .wall = wall_now}, spans_, losses,
+          counters::make_measurements(losses))),
       encoder_(job.rank) {}
 
 void Delivery::describe(Description description) {
