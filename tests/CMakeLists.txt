@@ -24,12 +24,7 @@ add_executable(native_program cli/program.cpp)
 target_include_directories(native_program PRIVATE . ../otel_gpu/include)
 target_link_libraries(native_program PRIVATE cuda cupti cupti_headers warnings Threads::Threads ${CMAKE_DL_LIBS})
 
-add_executable(serial_map unit/serial_map.cpp)
-target_include_directories(serial_map PRIVATE ../cpp)
-target_link_libraries(serial_map PRIVATE warnings)
-
-add_executable(sites unit/sites.cpp)
-target_link_libraries(sites PRIVATE otel_gpu warnings)
+add_subdirectory(unit)
 
 add_subdirectory(abi)
 add_subdirectory(doubles/xpu)
