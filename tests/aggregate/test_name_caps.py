@@ -1,18 +1,13 @@
-"""A newly hot name gets its series however many names came before it, and sums stay exact."""
+"""Capped series on their way to each kind of reader. The cap's rules are tested in tests/unit."""
 
 import json
 from collections import defaultdict
-from itertools import pairwise
 
 import pytest
 
 from otel_gpu.report import recording
 from otel_gpu.report.totals import group
-from support import programs
-from support.fake_cuda import DOUBLES
-from support.otlp import attributes
 
-MOST_SERIES = 512 + 300 + 128 + 300 + 1
 # Each name is both a span's and its kernel's. The program prints what it launched.
 PERIODS = """
     import atexit, collections, json, otel_gpu
@@ -49,17 +44,16 @@ TIMES = "gpu.kernel.time", "gpu.span.time"
 QUIET = {"OTEL_TRACES_SAMPLER": "always_off", "OTEL_METRIC_EXPORT_INTERVAL": "1e6"}
 
 
-def name_of(point):
-    labels = attributes(point.attributes)
-    return labels.get("gpu.kernel.name") or labels["gpu.span.name"]
-
-
-def series_of(got, metric):
+def series_of(got, name):
     """Each one's nanoseconds at each export, by its name, attributes and start."""
+    name_key = name.replace("time", "name")
     series = defaultdict(list)
-    for _, point in got.history(metric):
-        key = name_of(point), str(point.attributes), point.start_time_unix_nano
-        series[key].append(round(point.as_double * 1e9))
+    for request in got.metrics:  # There are too many points for got.history().
+        for metric in request.resource_metrics[0].scope_metrics[0].metrics:
+            for point in metric.sum.data_points if metric.name == name else ():
+                labels = {pair.key: pair.value.string_value for pair in point.attributes}
+                key = labels[name_key], tuple(labels.values()), point.start_time_unix_nano
+                series[key].append(round(point.as_double * 1e9))
     return series
 
 
@@ -67,50 +61,24 @@ def launched(got):
     return json.loads(got.stdout.splitlines()[-1])
 
 
-def test_cumulative_series_come_and_go(on_fake_cuda):
-    got = on_fake_cuda(PERIODS, LONG_LIFE, **QUIET)
+def test_a_periodic_reader_sees_a_replacing_series_start_at_zero(on_fake_cuda):
+    """Prometheus's increase() does not count a series' first value."""
+    got = on_fake_cuda(
+        PERIODS,
+        AS_THE_READER_DOES,
+        """
+        phases("early", 7)
+        for _ in range(2):
+            period("hot", duration=1_000_000)
+        """,
+        **QUIET,
+    )
     for metric in TIMES:
         series = series_of(got, metric)
-        assert all(a <= b for values in series.values() for a, b in pairwise(values))
         assert sum(values[-1] for values in series.values()) == sum(launched(got).values())
-        totals = defaultdict(list)
-        for (name, *_), values in series.items():
-            totals[name].append(values[-1])
-        assert [totals[name] for name in ("hot", "soon", "late")] == [
-            [64_000_000],
-            [2100],
-            [100, 2000],
-        ]
-    sizes = [
-        len(metric.sum.data_points)
-        for request in got.metrics
-        for metric in request.resource_metrics[0].scope_metrics[0].metrics
-        if metric.name == "gpu.kernel.time"
-    ]
-    assert sizes[-1] < 520 < max(sizes) <= MOST_SERIES
-
-
-def test_increases_between_periodic_exports_miss_nothing(on_fake_cuda):
-    """As Prometheus's increase() counts: a series' first value is not in it."""
-    got = on_fake_cuda(
-        PERIODS, AS_THE_READER_DOES, 'phases("early", 7), launched.clear()', LONG_LIFE, **QUIET
-    )
-    before = 7 * 2 * 90 * 1000
-    for metric in TIMES:
-        exports = defaultdict(dict)
-        for _, point in got.history(metric):
-            exports[point.time_unix_nano][str(point.attributes)] = round(point.as_double * 1e9)
-        # From the last export of the early phases on.
-        later = [exports[time] for time in sorted(exports)][13:]
-        increase = sum(
-            value - first[key]
-            for first, then in pairwise(later)
-            for key, value in then.items()
-            if key in first
-        )
-        assert increase == sum(launched(got).values())
-        assert sum(values[-1] for values in series_of(got, metric).values()) == before + increase
-        assert got.total(metric, name="hot") == pytest.approx(0.063)
+        (hot,) = (key for key in series if key[0] == "hot")
+        assert (series[hot][0], series[hot][-1]) == (0, 1_000_000)
+        assert all(start < hot[2] for name, _, start in series if name.startswith("early"))
 
 
 def test_deltas_and_a_recording_count_everything_once(on_fake_cuda, tmp_path):
@@ -161,62 +129,6 @@ def test_a_rare_reader_sees_everything_beside_a_frequent_one(traced):
     assert got.stdout.split()[:2] == [str(sum(launched(got).values()))] * 2
 
 
-def test_names_that_are_hot_only_once_replace_nothing(on_fake_cuda):
-    got = on_fake_cuda(
-        PERIODS,
-        """
-        phases("early", 7)
-        for minute in range(3):
-            period("steady", *(f"user{minute}_{i}" for i in range(20)))
-        """,
-        **QUIET,
-    )
-    names = {name for name, *_ in series_of(got, "gpu.kernel.time")}
-    assert {name for name in names if not name.startswith("early")} == {"steady", "other"}
-
-
-def test_a_new_endpoint_after_more_names_than_the_table_holds(on_fake_cuda):
-    got = on_fake_cuda(
-        """
-        import otel_gpu
-        from opentelemetry import context
-        def with_ids(prefix, thousands, each_thousand=lambda: None):
-            for user in range(1000 * thousands):
-                with span(f"{prefix}/{user}", context=context.Context()):
-                    cuda.kernel(duration=1)
-                if user % 1000 == 999:
-                    each_thousand(), otel_gpu.flush()
-        def serve(name):
-            with span(name), span("decode"):
-                cuda.kernel(duration=1_000_000)
-        def resume(old):
-            with trace.use_span(old):
-                cuda.kernel(duration=1_000_000)
-        first = trace.get_tracer("app").start_span("first")
-        with_ids("a", 17)
-        idle, busy = map(trace.get_tracer("app").start_span, ("idle", "busy"))
-        serve("POST /new")
-        with_ids("b", 17, lambda: resume(busy))
-        serve("POST /new"), resume(first), resume(idle)
-        with span("POST /items"):
-            for item in range(1000):
-                with span(f"item {item}"):
-                    cuda.kernel(duration=1000)
-        """,
-        **QUIET,
-    )
-    for labels, milliseconds in [
-        ({"root": "POST /new", "name": "decode"}, 2),
-        ({"root": "POST /items"}, 1),
-        ({"name": "busy"}, 17),
-        ({"name": "first"}, 1),
-        ({}, 22.034),
-    ]:
-        assert got.total("gpu.span.time", **labels) == pytest.approx(milliseconds / 1e3), labels
-    # The idle span's number has gone to another name, which must not get its time.
-    assert got.total("gpu.span.time", root="other") > 1e-3
-
-
 @pytest.mark.parametrize("vendor", ["cuda", "rocm"])
 def test_a_new_kernel_after_more_names_than_the_table_holds(request, vendor, tmp_path):
     got = request.getfixturevalue(f"on_fake_{vendor}")(
@@ -241,7 +153,3 @@ def test_a_new_kernel_after_more_names_than_the_table_holds(request, vendor, tmp
         recording.load(tmp_path / "out").processes, "gpu.kernel.duration", "gpu.kernel.name"
     )
     assert (len(durations), durations["steady",].count) == (802, 8)
-
-
-def test_sites_make_way_for_new_ones_and_are_never_mistaken():
-    assert programs.run([DOUBLES / "sites"]).stdout == "0 first busy gone cached"

@@ -24,19 +24,6 @@ def test_time_by_span_name_and_endpoint(on_fake_cuda, sampler):
     assert got.total("gpu.span.time") == pytest.approx(15e-6)
 
 
-def test_names_with_ids_in_them_are_capped(on_fake_cuda):
-    got = on_fake_cuda(
-        """
-        for user in range(20_000):
-            with span(f"GET /users/{user}"):
-                cuda.kernel()
-    """,
-        OTEL_TRACES_SAMPLER="always_off",
-    )
-    assert len(got.points("gpu.span.time")) <= 128 + 66
-    assert got.total("gpu.span.time") == pytest.approx(0.02)
-
-
 def test_a_span_can_still_be_pickled(on_fake_cuda):
     got = on_fake_cuda(
         """

@@ -1,41 +1,36 @@
-"""Work that is long, endless or very plentiful. benchmarks/soak.py goes on for longer."""
+"""Work that is long, endless or very plentiful. benchmarks/soak.py goes on for longer.
+
+The rules that go by age are tested in tests/unit, on a clock that need not be waited for.
+"""
 
 
-def test_a_long_kernel_and_a_long_root_span(on_fake_cuda, receiver, tmp_path):
-    """Together, since each must outlast a limit in real time."""
-    receiver.touch_on(b"beside", tmp_path / "beside")
-    got = on_fake_cuda(
-        """
+def test_a_long_kernel_keeps_its_parent(on_fake_cuda):
+    """It outlasts the second for which the launches beside it are remembered."""
+    got = on_fake_cuda("""
         import otel_gpu
         with span("request"):
-            cuda.kernel("long", duration=20 * 10**9)
+            cuda.kernel("long", duration=3 * 10**9)
             cuda.kernels(2000, ["beside"])
-        with span("job"):
-            started = time.monotonic()
-            for _ in range(20):  # Spends the trace's budget.
-                cuda.kernels(10, ["early"]), otel_gpu.flush(0)
-            while not os.path.exists("beside"):
-                time.sleep(0.05)
-            print(time.monotonic() - started)
-            time.sleep(max(started + 28 - time.monotonic(), 0))
-            otel_gpu.flush()
-            time.sleep(3)
-            cuda.kernels(2, ["late"])
-        """,
-        OTEL_GPU_MAX_SPANS_PER_TRACE="40",
-    )
-    assert float(got.stdout) < 19
+        assert otel_gpu.flush(60)
+    """)
     long = got.one("long")
-    assert (long.end - long.start, got.owner(long)) == (20 * 10**9, "request")
+    assert (long.end - long.start, got.owner(long)) == (3 * 10**9, "request")
     assert sum(work.count for work in got.children(got.one("request"))) == 2001
-
-    job = got.one("job")
-    assert sum(work.count for work in got.children(job)) == 200
-    late = got.named("late")
-    continued = got.parent(late[0])
-    assert (len(late), continued.links, continued.parent) == (2, [job.id], "")
-    assert continued.trace != job.trace
     assert got.dropped == {}
+
+
+def test_work_beside_an_endless_kernel_is_exported_meanwhile(on_fake_cuda, receiver, tmp_path):
+    receiver.touch_on(b"beside", tmp_path / "beside")
+    got = on_fake_cuda("""
+        import otel_gpu
+        with span("request"):
+            cuda.kernel("endless", duration=10**12)
+            cuda.kernels(2000, ["beside"])
+        while not os.path.exists("beside"):
+            otel_gpu.flush(0.05)
+    """)
+    assert sum(work.count for work in got.children(got.one("request"))) == 2000
+    assert got.dropped == {"unfinished": 1}
 
 
 def test_a_gpu_that_is_never_idle_does_not_starve_export(on_fake_cuda, receiver, tmp_path):
@@ -54,23 +49,6 @@ def test_a_gpu_that_is_never_idle_does_not_starve_export(on_fake_cuda, receiver,
     launched, waited = map(float, got.stdout.split())
     assert waited < 9  # Not by a gpu.work span's maximum age.
     assert [got.owner(kernel) for kernel in got.operations] == ["step"] * int(launched)
-
-
-def test_one_root_span_around_a_million_kernels(on_fake_cuda):
-    got = on_fake_cuda("""
-        import otel_gpu
-        with span("job"):
-            for _ in range(20):
-                cuda.kernels(50_000, [f"k{i}" for i in range(50)])
-                assert otel_gpu.flush(60)  # No GPU launches this fast.
-    """)
-    job = got.one("job")
-    works = got.named("gpu.work")
-    assert all(job.id in (work.parent, *work.links) for work in works)
-    assert 500 < sum(span.trace == job.trace for span in got.operations) <= 1000
-    assert sum(work.count for work in works) == got.total("gpu.kernel.launches") == 10**6
-    assert round(sum(work["gpu.operation.time"] for work in works) * 1e9) == 10**6
-    assert got.dropped == {}
 
 
 def test_memory_is_capped_behind_a_kernel_that_never_ends(on_fake_cuda):

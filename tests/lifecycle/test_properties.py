@@ -1,4 +1,7 @@
-"""Random programs, checked against a plain model of what they launched."""
+"""Random programs, checked against a plain model of what they launched.
+
+These two go the whole way, from threads to encoded bytes. tests/unit tries every budget.
+"""
 
 import json
 import random
@@ -98,7 +101,7 @@ def identity(operation):
     return name or operation["name"], operation["duration"], operation["stream"], operation["bytes"]
 
 
-@pytest.mark.parametrize(("seed", "budget"), list(enumerate([0, 0, 1, 3, 20, 150, 1000])))
+@pytest.mark.parametrize(("seed", "budget"), [(0, 0), (4, 20)])
 def test_totals_budget_and_encoding(on_fake_cuda, tmp_path, seed, budget):
     plan = Plan(seed)
     (tmp_path / "plan.json").write_text(json.dumps(plan.roots))

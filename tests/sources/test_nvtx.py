@@ -75,27 +75,21 @@ def test_domains_nest_apart_and_started_ranges_end_anywhere(on_fake_cuda):
     assert path(got, "c") == "request > gpu.work > c"
 
 
-def test_past_the_budget_work_goes_to_the_nearest_span(on_fake_cuda):
+def test_ranges_that_are_too_deep_get_no_span(on_fake_cuda):
     got = on_fake_cuda(
         NVTX,
         """
-        with span("request"):
-            for _ in range(3000):
-                with annotate("layer"):
-                    cuda.kernel()
+        with span("request"), annotate("outer"):
             for _ in range(140):
                 nvtx.push(b"deep")
-            cuda.kernel()
+            cuda.kernel("a")
             for _ in range(140):
                 nvtx.pop()
+            cuda.kernel("b")
     """,
     )
-    works = got.named("gpu.work")
-    assert {work.trace for work in works} == {got.one("request").trace}
-    assert sum(work.count for work in works) == 3001
-    assert len(got.named("layer")) == 250
-    assert len(got.operations) <= 1000
-    assert got.total("gpu.span.time", name="layer") == pytest.approx(3000e-6)
+    assert path(got, "a") == "request > outer > " + "deep > " * 127 + "gpu.work > a"
+    assert path(got, "b") == "request > outer > gpu.work > b"
 
 
 def test_a_trace_of_ranges_is_sampled_as_a_whole(on_fake_cuda):

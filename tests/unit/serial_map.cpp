@@ -1,14 +1,21 @@
-// Holds SerialMap to std::map under random use. Exits with 1 at the first difference.
+// Holds SerialMap to std::map under random use.
 
 #include "base/serial_map.h"
 
-#include <cstdio>
+#include <doctest/doctest.h>
+
 #include <map>
 #include <random>
+#include <set>
 #include <string>
 
 namespace otel_gpu {
 namespace {
+
+template <std::ranges::view Values>
+std::multiset<std::string> sorted(Values values) {
+  return {values.begin(), values.end()};
+}
 
 // Keys count up in steps of `stride`, and each is used for about `window` turns.
 bool agrees(std::uint64_t first, std::uint64_t stride, std::uint64_t window) {
@@ -29,7 +36,7 @@ bool agrees(std::uint64_t first, std::uint64_t stride, std::uint64_t window) {
       return false;
     }
     if (turn % 5000 != 4999) continue;
-    if (!std::ranges::is_permutation(ours.values(), model | std::views::values)) return false;
+    if (sorted(ours.values()) != sorted(model | std::views::values)) return false;
     const auto odd = [](const std::string& value) { return value.back() % 2 != 0; };
     if (ours.erase_if(odd) != std::erase_if(model, [&](auto& item) { return odd(item.second); }))
       return false;
@@ -38,18 +45,16 @@ bool agrees(std::uint64_t first, std::uint64_t stride, std::uint64_t window) {
   return ours.size() == model.size();
 }
 
-}  // namespace
-}  // namespace otel_gpu
-
-int main() {  // NOLINT(bugprone-exception-escape)
+TEST_CASE("serial map: it behaves as a standard map") {
   for (const std::uint64_t first : {0UL, ~0UL - 1000}) {
     for (const std::uint64_t stride : {1UL, 7UL, 64UL, 1UL << 32U}) {
       for (const std::uint64_t window : {1UL, 10UL, 3000UL}) {
-        if (otel_gpu::agrees(first, stride, window)) continue;
-        std::fprintf(stderr, "from %lu in steps of %lu, %lu at a time\n", first, stride, window);
-        return 1;
+        INFO("from ", first, " in steps of ", stride, ", ", window, " at a time");
+        CHECK(agrees(first, stride, window));
       }
     }
   }
-  std::puts("same");
 }
+
+}  // namespace
+}  // namespace otel_gpu

@@ -2,7 +2,8 @@
 
 #include "model/sites.h"
 
-#include <cstdio>
+#include <doctest/doctest.h>
+
 #include <string>
 
 #include "pytorch/site_cache.h"
@@ -31,7 +32,7 @@ int add_new(int count, SiteId in_use) {
   return wrong;
 }
 
-void run() {
+TEST_CASE("sites: they make way for new ones and are never mistaken") {
   const SiteId first = intern("first");
   int wrong = add_new(kCapacity, 0);
   python::SiteCache cache;
@@ -39,11 +40,12 @@ void run() {
   const SiteId idle = cached();
   const SiteId busy = intern("busy");
   wrong += add_new(2 * kCapacity, busy);
-  std::printf("%d", wrong);
-  for (const SiteId id : {first, busy, idle, cached()}) std::printf(" %s", name_of(id).c_str());
+  CHECK(wrong == 0);
+  CHECK(name_of(first) == "first");
+  CHECK(name_of(busy) == "busy");
+  CHECK(name_of(idle) == "gone");
+  CHECK(name_of(cached()) == "cached");
 }
 
 }  // namespace
 }  // namespace otel_gpu
-
-int main() { otel_gpu::run(); }  // NOLINT(bugprone-exception-escape)
