@@ -58,8 +58,8 @@ SamplingThread& SamplingThread::of(const Device* device) {
   if (thread == nullptr) {
     thread = new SamplingThread(device);
     DriverGuard::precede_vendors_exit();
-    std::thread(&SamplingThread::run, thread)
-        .detach();  // It blocks every signal, as the tracer thread does.
+    // It blocks every signal, as the tracer thread does.
+    std::thread(&SamplingThread::run, thread).detach();
   }
   return *thread;
 }

@@ -30,6 +30,15 @@ TEST_CASE("budget: the first operations get spans and then the slowest and then 
   CHECK(work.top_kernels.at(0).label->text == "slow");
 }
 
+TEST_CASE("budget: the first operation is the first that was added whether alone or in bulk") {
+  FakeRun run(2);
+  const Parent step = FakeRun::span("step");
+  run.kernel(step, "alone");
+  run.kernels(step, 10, {"in bulk"});
+  run.flush();
+  CHECK(run.works().at(0).operations.at(0).event.label().text == "alone");
+}
+
 TEST_CASE("budget: totals hold at any budget") {
   for (const std::uint32_t budget : {1U, 7U, 100U}) {
     CAPTURE(budget);
