@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from otel_gpu import units
-from otel_gpu.report.recording import Recording
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.totals import Process
 from otel_gpu.report.tables.application import ROUNDING, device_time
-from otel_gpu.report.totals import Process
 
 _GAPS = {
     ("cuda", "stopped"): "was not traced to its end, as CUPTI shut itself down",

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from otel_gpu.recording.loader import Recording
 from otel_gpu.report import caveats, findings, tables
-from otel_gpu.report.recording import Recording
 from otel_gpu.report.table import Column, Table
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from otel_gpu import units
-from otel_gpu.report.points import ratio
-from otel_gpu.report.recording import Recording
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.points import ratio
+from otel_gpu.recording.totals import group
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables import application, kernels
-from otel_gpu.report.totals import group
 
 _MATTERS = 0.01  # Of a run's GPU time. Smaller parts are mostly noise.
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from otel_gpu.report.recording import Recording
-from otel_gpu.report.spans import Rows, find, groups
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.spans import Rows, find, groups
 
 _ON_THE_HOST = ("sync", "call", "allocation", "module_load")
 _PAGING = ("page_fault", "migration")

@@ -9,13 +9,13 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 
 from otel_gpu.export.summary import summarise
 from otel_gpu.messages import say
+from otel_gpu.recording.loader import Recording, load
 from otel_gpu.recording.reader import RecordingError
+from otel_gpu.recording.totals import Process
 from otel_gpu.report import caveats, data_files, terminal, unified_memory, unified_memory_files
 from otel_gpu.report.contents import Report
 from otel_gpu.report.diff import Run, compare, regressions
-from otel_gpu.report.recording import Recording, load
 from otel_gpu.report.tables.devices import dropped
-from otel_gpu.report.totals import Process
 from otel_gpu.units import printable
 
 

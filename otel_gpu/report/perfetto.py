@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from otel_gpu import _native
+from otel_gpu.recording import progress
+from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.reader import damaged, messages
-from otel_gpu.report import lanes, progress
-from otel_gpu.report.recording import Recording
+from otel_gpu.recording.spans import Rows, find
+from otel_gpu.report import lanes
 from otel_gpu.report.series import read_series
-from otel_gpu.report.spans import Rows, find
 from otel_gpu.units import printable
 
 Event = dict[str, Any]

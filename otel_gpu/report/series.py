@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from otel_gpu.report.points import Point
-from otel_gpu.report.recording import Device, Recording
+from otel_gpu.recording.loader import Device, Recording
+from otel_gpu.recording.points import Point
 
 # Each with its factor, and the attribute that tells its series apart.
 _READINGS = {

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Any
 
-from otel_gpu.report.points import Amount
-from otel_gpu.report.recording import Recording
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.points import Amount
+from otel_gpu.recording.totals import Process, group
 from otel_gpu.report.tables.memory import DIRECTION, TRIGGER
-from otel_gpu.report.totals import Process, group
 
 _DIRECTIONS = ("host_to_device", "device_to_host", "device_to_device")
 _RECORD_LOSSES = ("buffer_full", "invalid_time")  # The other reasons concern launches or spans.

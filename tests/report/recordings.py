@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 from doubles import nvml
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
+from otel_gpu.recording.loader import load
 from otel_gpu.recording.reader import messages
 from otel_gpu.report.contents import Report
-from otel_gpu.report.recording import load
 from support import programs
 
 HOSTILE = [

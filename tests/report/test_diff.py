@@ -5,8 +5,8 @@ from devices.helpers import COMMAND
 from pytest import approx  # noqa: PT013
 from report.recordings import by, record, tables
 
+from otel_gpu.recording.loader import load
 from otel_gpu.report.diff import Run, regressions
-from otel_gpu.report.recording import load
 from support import programs
 
 PROGRAM = """

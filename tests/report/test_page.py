@@ -6,9 +6,9 @@ import shutil
 import pytest
 from report.recordings import HOSTILE
 
+from otel_gpu.recording.loader import load
 from otel_gpu.report import page as report_page
 from otel_gpu.report.contents import Report
-from otel_gpu.report.recording import load
 
 playwright = pytest.importorskip("playwright.sync_api")
 TIMELINE = "document.querySelector('#timeline .plot')"

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 import pytest
 from report.recordings import HOSTILE
 
+from otel_gpu.recording.loader import load
 from otel_gpu.report import perfetto
-from otel_gpu.report.recording import load
 from support.otlp import Data
 
 ON_THE_TRACK = "hw.id", "hw.name", "gpu.index", "gpu.stream.id"

@@ -12,10 +12,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from report.recordings import append, tables
 
 from otel_gpu.cli import report as command
+from otel_gpu.recording.loader import load
 from otel_gpu.recording.reader import RecordingError, messages
 from otel_gpu.report import data_files, page, perfetto, unified_memory
 from otel_gpu.report.contents import Report
-from otel_gpu.report.recording import load
 from support import programs
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from itertools import groupby
 
+from otel_gpu.recording.loader import Recording
 from otel_gpu.report.findings import copies, host, others
 from otel_gpu.report.findings.kinds import Kind, Sign
 from otel_gpu.report.findings.loop import Loop
-from otel_gpu.report.recording import Recording
 from otel_gpu.report.table import Column, Table
 
 _OF_A_DEVICE = (

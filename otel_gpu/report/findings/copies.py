@@ -1,11 +1,11 @@
 """Copies between the host and a device that cost more than their bytes."""
 
 from otel_gpu import units
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.points import Amount, combine, ratio
 from otel_gpu.report.findings import kinds
 from otel_gpu.report.findings.kinds import Sign
 from otel_gpu.report.findings.loop import Loop
-from otel_gpu.report.points import Amount, combine, ratio
-from otel_gpu.report.recording import Recording
 from otel_gpu.report.tables.memory import DIRECTION, HOST_MEMORY
 
 _LARGE = 1 << 20

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from otel_gpu import units
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.points import Amount, combine
+from otel_gpu.recording.span_tree import Node
 from otel_gpu.report.findings import kinds
 from otel_gpu.report.findings.kinds import Sign
 from otel_gpu.report.findings.loop import LONG_GAP, Loop
-from otel_gpu.report.points import Amount, combine
-from otel_gpu.report.recording import Recording
-from otel_gpu.report.span_tree import Node
 from otel_gpu.report.tables.application import ON_DEVICE
 
 _IDLE_SHARE = 0.3

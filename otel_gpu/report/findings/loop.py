@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from otel_gpu.report.points import Amount, combine
-from otel_gpu.report.recording import Device
+from otel_gpu.recording.loader import Device
+from otel_gpu.recording.points import Amount, combine
 
 LONG_GAP = 1e-3
 _RECURRENCES = 10

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from otel_gpu import units
+from otel_gpu.recording.loader import Recording
 from otel_gpu.report.findings import kinds
 from otel_gpu.report.findings.kinds import Sign
 from otel_gpu.report.findings.loop import Loop
-from otel_gpu.report.recording import Recording
 from otel_gpu.report.tables import collectives, kernels, verdicts
 from otel_gpu.report.tables.application import device_time
 from otel_gpu.report.tables.memory import DIRECTION, TRIGGER

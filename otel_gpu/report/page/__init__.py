@@ -6,9 +6,9 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from otel_gpu import __version__, units
+from otel_gpu.recording.points import ratio
 from otel_gpu.report.contents import Report
 from otel_gpu.report.page import figures, timeline
-from otel_gpu.report.points import ratio
 from otel_gpu.report.table import Table
 
 _ROWS = 500

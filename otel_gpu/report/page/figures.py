@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from otel_gpu import units
+from otel_gpu.recording.totals import group
 from otel_gpu.report import lanes
 from otel_gpu.report.contents import Report
 from otel_gpu.report.page.plotting import (
@@ -21,7 +22,6 @@ from otel_gpu.report.page.plotting import (
 )
 from otel_gpu.report.page.roofline import roofline
 from otel_gpu.report.series import BUSY, read_series
-from otel_gpu.report.totals import group
 
 _PARTS = {"compute": BLUE, "communication": PURPLE, "copy": ORANGE, "idle": GREY}
 _OVER_TIME = {BUSY: "devices", "Power (W)": "power", "Card's memory (GB)": "power"}

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.spans import Rows, find, groups
+from otel_gpu.recording.totals import group
 from otel_gpu.report import lanes
-from otel_gpu.report.recording import Recording
-from otel_gpu.report.spans import Rows, find, groups
 from otel_gpu.report.tables.application import ON_DEVICE
-from otel_gpu.report.totals import group
 from otel_gpu.units import printable
 
 _MOST_SPANS = 2_000_000

@@ -1,6 +1,6 @@
 """A report's tables, in the order that they are shown."""
 
-from otel_gpu.report.recording import Recording
+from otel_gpu.recording.loader import Recording
 from otel_gpu.report.table import Table
 from otel_gpu.report.tables import application, collectives, devices, kernels, memory, verdicts
 

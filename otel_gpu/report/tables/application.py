@@ -3,14 +3,14 @@
 import numpy as np
 
 from otel_gpu import units
-from otel_gpu.report.points import ratio
-from otel_gpu.report.recording import Recording
-from otel_gpu.report.span_tree import NO_SPAN
-from otel_gpu.report.spans import STEP_PARTS, groups
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.points import ratio
+from otel_gpu.recording.span_tree import NO_SPAN
+from otel_gpu.recording.spans import STEP_PARTS, groups
+from otel_gpu.recording.totals import Process, group, largest_first
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables.collectives import DEVICE_TIMED
 from otel_gpu.report.tables.devices import PROCESS
-from otel_gpu.report.totals import Process, group, largest_first
 
 ON_DEVICE = ("kernel", "memcpy", "memset", "map", "graph")
 ROUNDING = 1e-6

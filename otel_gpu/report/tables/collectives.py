@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from otel_gpu import units
-from otel_gpu.report.points import Amount, ratio
-from otel_gpu.report.recording import Recording
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.points import Amount, ratio
+from otel_gpu.recording.totals import Process, group, largest_first
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables.devices import PROCESS
-from otel_gpu.report.totals import Process, group, largest_first
 
 DEVICE_TIMED = ("nccl", "rccl")  # Other libraries' collectives are timed on the host.
 _KIND = "gpu.collective.operation", "gpu.collective.library"

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from otel_gpu import units
-from otel_gpu.report.points import ratio
-from otel_gpu.report.recording import Device, Recording
+from otel_gpu.recording.loader import Device, Recording
+from otel_gpu.recording.points import ratio
 from otel_gpu.report.table import Column, Record, Table
 
 PROCESS = Column("process", "Process")

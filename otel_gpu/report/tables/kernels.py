@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from otel_gpu import units
-from otel_gpu.report.points import Amount, ratio
-from otel_gpu.report.recording import Recording
-from otel_gpu.report.spans import Spans
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.points import Amount, ratio
+from otel_gpu.recording.spans import Spans
+from otel_gpu.recording.totals import group, largest_first
 from otel_gpu.report.table import Column, Record, Table
-from otel_gpu.report.totals import group, largest_first
 
 
 class Launch(NamedTuple):

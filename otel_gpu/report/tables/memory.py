@@ -1,10 +1,10 @@
 """Copies, allocations, and the faults and migrations of unified memory."""
 
 from otel_gpu import units
-from otel_gpu.report.points import ratio
-from otel_gpu.report.recording import Recording
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.points import ratio
+from otel_gpu.recording.totals import group, largest_first
 from otel_gpu.report.table import Column, Record, Table
-from otel_gpu.report.totals import group, largest_first
 
 DIRECTION, HOST_MEMORY = "gpu.transfer.direction", "gpu.transfer.host_memory"
 TRIGGER = "gpu.migration.trigger"

@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 
 from otel_gpu import units
-from otel_gpu.report.points import ratio
-from otel_gpu.report.recording import Recording
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.points import ratio
+from otel_gpu.recording.totals import group
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables.kernels import durations
-from otel_gpu.report.totals import group
 
 SATURATED = 0.6  # Of a unit's peak.
 _HOT = 0.01  # Of all kernel time.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from otel_gpu.recording.reader import Note
-from otel_gpu.report.spans import WORK_TOTALS, Rows, Spans, find, groups
+from otel_gpu.recording.spans import WORK_TOTALS, Rows, Spans, find, groups
 
 _DEEPEST = 64
 _MOST_NODES = 10_000  # Reached where span names hold ids.

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from otel_gpu import _native
+from otel_gpu.recording.points import LARGEST
 from otel_gpu.recording.reader import ProcessFiles, damaged
-from otel_gpu.report.points import LARGEST
 from otel_gpu.sdk.objects import SCOPE
 
 Rows = NDArray[Any]

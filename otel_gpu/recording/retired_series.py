@@ -5,8 +5,8 @@ from typing import Any
 
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
-from otel_gpu.export.capped_series import FULL, series_key
-from otel_gpu.report.points import Point, read_point
+from otel_gpu.recording.capped_series import FULL, series_key
+from otel_gpu.recording.points import Point, read_point
 
 
 class RetiredSeries:

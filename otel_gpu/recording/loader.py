@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from otel_gpu.recording import progress
 from otel_gpu.recording.reader import RecordingError, find_processes
-from otel_gpu.report import progress
-from otel_gpu.report.span_tree import Node, build_tree
-from otel_gpu.report.spans import Spans, SpansBuilder
-from otel_gpu.report.totals import Process, read_process
+from otel_gpu.recording.span_tree import Node, build_tree
+from otel_gpu.recording.spans import Spans, SpansBuilder
+from otel_gpu.recording.totals import Process, read_process
 
 
 class Device(NamedTuple):

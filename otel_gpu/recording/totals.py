@@ -9,10 +9,10 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
-from otel_gpu.export.capped_series import CAPPED_METRICS
+from otel_gpu.recording.capped_series import CAPPED_METRICS
+from otel_gpu.recording.points import Amount, Labels, Point, add_deltas, combine, read_points
 from otel_gpu.recording.reader import ProcessFiles, RecordingError, damaged, parse
-from otel_gpu.report.points import Amount, Labels, Point, add_deltas, combine, read_points
-from otel_gpu.report.retired_series import RetiredSeries
+from otel_gpu.recording.retired_series import RetiredSeries
 from otel_gpu.sdk.objects import SCOPE, attributes
 
 _CAPTURE = "otel_gpu.capture.time"
