@@ -75,8 +75,8 @@ def report(
     top: _Top = 15,
 ) -> None:
     """Say where a recording's GPU time went, and what to try."""
+    from otel_gpu.recording.loader import load
     from otel_gpu.report import outputs
-    from otel_gpu.report.recording import load
 
     with _plain_errors(folder):
         recording = load(folder.expanduser(), ranks=rank or (), pids=pid or ())
@@ -109,8 +109,8 @@ def diff(
 
 def summary(folder: Path, only: str = "", as_json: bool = False) -> str:
     """What `otel-gpu run` prints, of the processes whose files have `only` in their name."""
+    from otel_gpu.recording.loader import load
     from otel_gpu.report import outputs
-    from otel_gpu.report.recording import load
 
     return outputs.summary(load(folder, only=only), as_json)
 

@@ -10,8 +10,7 @@ from otel_gpu.export import destinations
 from otel_gpu.export.outbox import UndeliveredError
 from otel_gpu.export.upload import Upload
 from otel_gpu.messages import say
-from otel_gpu.recording import reader
-from otel_gpu.report import progress
+from otel_gpu.recording import progress, reader
 from otel_gpu.units import printable
 
 _ITEMS = {"traces": "spans", "metrics": "metrics"}

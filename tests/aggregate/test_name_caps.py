@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import pytest
 
-from otel_gpu.report import recording
-from otel_gpu.report.totals import group
+from otel_gpu.recording import loader
+from otel_gpu.recording.totals import group
 
 # Each name is both a span's and its kernel's. The program prints what it launched.
 PERIODS = """
@@ -89,7 +89,7 @@ def test_deltas_and_a_recording_count_everything_once(on_fake_cuda, tmp_path):
         OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE="delta",
         OTEL_GPU_OUTPUT=str(tmp_path / "out"),
     )
-    processes = recording.load(tmp_path / "out").processes
+    processes = loader.load(tmp_path / "out").processes
     for metric in TIMES:
         deltas = defaultdict(int)
         for (name, *_), values in series_of(got, metric).items():
@@ -150,6 +150,6 @@ def test_a_new_kernel_after_more_names_than_the_table_holds(request, vendor, tmp
     assert got.total("gpu.kernel.launches", name="steady") == len(got.named("steady")) == 8
     assert got.total("gpu.kernel.launches") == 809
     durations = group(
-        recording.load(tmp_path / "out").processes, "gpu.kernel.duration", "gpu.kernel.name"
+        loader.load(tmp_path / "out").processes, "gpu.kernel.duration", "gpu.kernel.name"
     )
     assert (len(durations), durations["steady",].count) == (802, 8)
