@@ -4,11 +4,14 @@ import re
 
 import pytest
 
-from otel_gpu import settings
+from otel_gpu import schema, settings
 from support.programs import ROOT
 
 REFERENCE = (ROOT / "docs/reference.md").read_text()
-SCHEMA = (ROOT / "cpp/model/schema.h").read_text()
+
+
+def declared_in(group):
+    return [text for name, text in vars(group).items() if name.isupper()]
 
 
 def test_settings():
@@ -18,21 +21,21 @@ def test_settings():
 
 
 def test_metrics():
-    declared = re.findall(r'Metric k\w+\{\s*"(.+?)",\s*"(.+?)"', SCHEMA)
+    declared = [(metric, metric.unit) for metric in declared_in(schema.Metric)]
     documented = re.findall(r"^\| `([\w.]+)` \| [^|]+ \| `([^`]+)` \|", REFERENCE, re.MULTILINE)
     assert sorted(documented) == sorted(declared)
 
 
 def test_attributes():
-    declared = set(re.findall(r'string_view k\w+ =\s+"([\w.]+)"', SCHEMA))
-    metrics = set(re.findall(r'Metric k\w+\{\s*"(.+?)"', SCHEMA))
+    declared = {schema.SpanName.WORK, *declared_in(schema.Attribute)}
+    metrics = set(declared_in(schema.Metric))
     documented = set(re.findall(r"`([\w.]+)`", REFERENCE))
     assert declared <= documented
     assert {name for name in documented if name.startswith(("gpu.", "hw."))} <= declared | metrics
 
 
 def test_reasons_for_loss():
-    declared = re.findall(r'"([a-z_]+)"', (ROOT / "cpp/model/losses.h").read_text())
+    declared = declared_in(schema.Loss)
     table = REFERENCE.partition("| `reason` | Counts")[2]
     assert re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE) == declared
 

@@ -5,28 +5,9 @@
 #include <optional>
 #include <string_view>
 
-namespace otel_gpu {
+#include "model/schema.h"
 
-enum class CollectiveKind : std::uint8_t {
-  all_reduce,
-  all_gather,
-  reduce_scatter,
-  broadcast,
-  reduce,
-  all_to_all,
-  gather,
-  scatter,
-  scan,
-  barrier,
-  send,
-  receive,
-  send_receive,
-  group,  // Calls of several kinds in one kernel.
-  unknown,
-};
-inline constexpr auto kCollectiveKinds = std::to_array<std::string_view>(
-    {"all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "all_to_all", "gather",
-     "scatter", "scan", "barrier", "send", "receive", "send_receive", "group", "collective"});
+namespace otel_gpu {
 
 // What a library told us of a collective. Its size, as nccl-tests defines it, is Event::bytes.
 struct Collective {

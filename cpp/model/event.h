@@ -11,61 +11,14 @@
 
 #include "base/clock.h"
 #include "model/collective.h"
+#include "model/schema.h"
 
 namespace otel_gpu {
-
-enum class OperationType : std::uint8_t {
-  kernel,
-  memcpy,
-  memset,
-  map,
-  graph,
-  collective,
-  sync,
-  page_fault,
-  migration,
-  allocation,
-  module_load,
-  call
-};
-inline constexpr auto kOperationTypes = std::to_array<std::string_view>(
-    {"kernel", "memcpy", "memset", "map", "graph", "collective", "sync", "page_fault", "migration",
-     "allocation", "module_load", "call"});
-
-enum class Direction : std::uint8_t {
-  host_to_device,
-  device_to_host,
-  device_to_device,
-  peer_to_peer,
-  host_to_host,
-  unknown,
-};
-inline constexpr auto kDirections =
-    std::to_array<std::string_view>({"host_to_device", "device_to_host", "device_to_device",
-                                     "peer_to_peer", "host_to_host", "unknown"});
 
 template <class Enum>
 constexpr std::size_t index_of(Enum value) {
   return static_cast<std::size_t>(value);
 }
-
-// Why pages moved.
-enum class Trigger : std::uint8_t {
-  gpu_page_fault,
-  cpu_page_fault,
-  prefetch,
-  speculation,
-  access_counters,
-  eviction,
-  unknown
-};
-inline constexpr auto kTriggers =
-    std::to_array<std::string_view>({"gpu_page_fault", "cpu_page_fault", "prefetch", "speculation",
-                                     "access_counters", "eviction", "unknown"});
-
-// Thrashing is the driver's verdict that a page keeps moving back and forth.
-enum class Fault : std::uint8_t { gpu, cpu, thrashing };
-inline constexpr auto kFaults = std::to_array<std::string_view>({"gpu", "cpu", "thrashing"});
 
 // Stands for the names that there is no room for.
 inline constexpr std::string_view kOther = "other";

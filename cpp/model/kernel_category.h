@@ -4,8 +4,6 @@
 
 namespace otel_gpu {
 
-inline constexpr std::string_view kCommunication = "communication";
-
 // What kind of work a kernel does, going by its short name. The text is static.
 std::string_view category_of(std::string_view short_name);
 

@@ -3,27 +3,11 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <string_view>
 
 #include "model/event.h"
+#include "model/schema.h"
 
 namespace otel_gpu {
-
-enum class Loss : std::uint8_t {
-  buffer_full,
-  invalid_time,
-  unfinished,
-  other_profiler,
-  parent_lost,
-  queue_full,
-  export_failed,
-  rejected,
-  sample_lost,
-  unrecorded,
-};
-inline constexpr auto kLossReasons = std::to_array<std::string_view>(
-    {"buffer_full", "invalid_time", "unfinished", "other_profiler", "parent_lost", "queue_full",
-     "export_failed", "rejected", "sample_lost", "unrecorded"});
 
 // What was dropped, by reason. Any thread may add to it, a launching one too.
 class Losses {

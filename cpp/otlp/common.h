@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "model/parent.h"
+#include "model/schema.h"
 #include "otlp/proto_writer.h"
 
 // Field numbers are those of opentelemetry-proto's common.proto, trace.proto and metrics.proto.
@@ -79,7 +80,7 @@ inline std::string make_request(std::string_view resource, std::string_view item
     out.bytes(kResource, resource);
     out.nested(kScopeData, [&] {
       out.nested(kScope, [&] {
-        out.bytes(kName, "otel_gpu");
+        out.bytes(kName, kScopeName);
         out.bytes(kVersion, OTEL_GPU_VERSION);
       });
       request += items;

@@ -27,8 +27,10 @@ void write_copies(MetricWriter& out, const Metric& metric, std::span<const Patte
         const auto& [direction, pageable] = kind;
         Series series{pattern.device,
                       {{attribute::kTransferDirection, kDirections[index_of(direction)]}}};
-        if (pageable)
-          series.attributes.emplace_back(attribute::kHostMemory, *pageable ? "pageable" : "pinned");
+        if (pageable) {
+          series.attributes.emplace_back(attribute::kHostMemory,
+                                         *pageable ? host_memory::kPageable : host_memory::kPinned);
+        }
         out.histogram(series, copies.*histogram);
       }
     }
@@ -45,9 +47,9 @@ void write_patterns(MetricWriter& out, std::span<const Pattern> patterns) {
   out.metric(metric::kCommunicationTime, kGauge, [&] {
     for (const Pattern& pattern : patterns) {
       if (pattern.communication_time == 0) continue;
-      out.number({pattern.device, {{attribute::kOverlap, "exposed"}}},
+      out.number({pattern.device, {{attribute::kOverlap, overlap::kExposed}}},
                  to_seconds(pattern.exposed_time));
-      out.number({pattern.device, {{attribute::kOverlap, "hidden"}}},
+      out.number({pattern.device, {{attribute::kOverlap, overlap::kHidden}}},
                  to_seconds(pattern.communication_time - pattern.exposed_time));
     }
   });

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdio>
 
-#include "model/kernel_category.h"
 #include "model/schema.h"
 #include "model/sites.h"
 
@@ -37,7 +36,7 @@ void add_type(Attributes& attributes, const Label& label) {
   add_kind(attributes, label);
   if (label.type != OperationType::collective) return;
   if (label.on_device) {
-    attributes.add(attribute::kKernelCategory, kCommunication);
+    attributes.add(attribute::kKernelCategory, kernel_category::kCommunication);
   } else {
     attributes.add(attribute::kCollectiveHostTimed, true);
   }

@@ -84,7 +84,7 @@ class WorkEncoder {
 
   void write_work() {
     const std::optional<Split>& split = work_.split;
-    write_span(work_.span, kWorkSpanName, split ? split->start : work_.totals.start,
+    write_span(work_.span, span_name::kWork, split ? split->start : work_.totals.start,
                split ? split->end : work_.totals.end,
                [&](ProtoWriter& out, Attributes& attributes) {
                  add_work(attributes, work_);
@@ -111,7 +111,8 @@ class WorkEncoder {
 
   void write_roll_up(const Group& group) {
     const Totals& totals = group.totals;
-    const std::string_view name = group.label != nullptr ? group.label->text : kMixedRollUpName;
+    const std::string_view name =
+        group.label != nullptr ? group.label->text : span_name::kMixedRollUp;
     write_child(name, totals.start, totals.end,
                 [&](Attributes& attributes) { add_roll_up(attributes, group); });
   }

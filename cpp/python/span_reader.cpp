@@ -21,9 +21,9 @@ namespace nb = nanobind;
 namespace otel_gpu::python {
 namespace {
 
-using namespace otlp::reading;
-using otlp::ProtoField;
-using otlp::ProtoReader;
+using namespace recording::span_fields;
+using recording::ProtoField;
+using recording::ProtoReader;
 
 using Places = nb::ndarray<const std::uint64_t, nb::shape<-1, 4>, nb::device::cpu>;
 
@@ -137,7 +137,7 @@ class SpanReader {
 // Returns the events, and how many of `places` they used.
 std::pair<nb::object, std::size_t> trace_events(const nb::bytes& request, const Places& places,
                                                 std::uint64_t process, std::uint64_t origin) {
-  otlp::TraceEvents events(process, origin);
+  recording::TraceEvents events(process, origin);
   std::size_t used = 0;
   each_span({request.c_str(), request.size()}, [&](std::string_view, std::string_view span) {
     if (used == places.shape(0)) throw std::invalid_argument("it changed while it was read");

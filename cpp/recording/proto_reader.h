@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string_view>
 
-namespace otel_gpu::otlp {
+namespace otel_gpu::recording {
 
 struct ProtoField {
   std::uint64_t id = 0;
@@ -84,4 +84,4 @@ class ProtoReader {
   std::string_view rest_;
 };
 
-}  // namespace otel_gpu::otlp
+}  // namespace otel_gpu::recording

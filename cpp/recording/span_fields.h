@@ -6,7 +6,7 @@
 
 // For reading spans back. The numbers are those of opentelemetry-proto's trace.proto and
 // common.proto.
-namespace otel_gpu::otlp::reading {
+namespace otel_gpu::recording::span_fields {
 
 inline constexpr unsigned kSpanId = 2, kParentId = 4, kName = 5, kStart = 7, kEnd = 8,
                           kAttributes = 9, kLinks = 13;
@@ -16,13 +16,13 @@ inline constexpr unsigned kString = 1, kBool = 2, kInt = 3, kDouble = 4, kArray 
 // Calls `visit` with each span's scope name and bytes.
 template <class Visit>
 void each_span(std::string_view request, Visit visit) {
-  constexpr unsigned kResourceSpans = 1, kScopeSpans = 2, kScope = 1, kScopeName = 1, kSpans = 2;
+  constexpr unsigned kResourceSpans = 1, kScopeSpans = 2, kScope = 1, kNameOfScope = 1, kSpans = 2;
   ProtoReader::each(request, kResourceSpans, [&](auto of_resource) {
     ProtoReader::each(of_resource, kScopeSpans, [&](auto of_scope) {
-      const auto scope = ProtoReader::find(ProtoReader::find(of_scope, kScope), kScopeName);
+      const auto scope = ProtoReader::find(ProtoReader::find(of_scope, kScope), kNameOfScope);
       ProtoReader::each(of_scope, kSpans, [&](auto span) { visit(scope, span); });
     });
   });
 }
 
-}  // namespace otel_gpu::otlp::reading
+}  // namespace otel_gpu::recording::span_fields

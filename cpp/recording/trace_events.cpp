@@ -10,13 +10,13 @@
 #include "model/schema.h"
 #include "recording/span_fields.h"
 
-namespace otel_gpu::otlp {
+namespace otel_gpu::recording {
 namespace {
 
-using namespace reading;
+using namespace span_fields;
 
-constexpr std::array kSaidByTheTrack{attribute::kDeviceId, attribute::kDeviceName,
-                                     attribute::kDeviceIndex, attribute::kStreamId};
+constexpr std::array kShownInTrackNames{attribute::kDeviceId, attribute::kDeviceName,
+                                        attribute::kDeviceIndex, attribute::kStreamId};
 
 bool needs_escape(char letter) {
   return static_cast<unsigned char>(letter) < ' ' || letter == '"' || letter == '\\';
@@ -68,7 +68,7 @@ void TraceEvents::add_arguments(std::string_view span) {
   bool first = true;
   ProtoReader::each(span, kAttributes, [&](std::string_view pair) {
     const std::string_view key = ProtoReader::find(pair, kKey);
-    if (std::ranges::find(kSaidByTheTrack, key) != kSaidByTheTrack.end()) return;
+    if (std::ranges::find(kShownInTrackNames, key) != kShownInTrackNames.end()) return;
     if (!std::exchange(first, false)) text_ += ',';
     add_string(key);
     text_ += ':';
@@ -137,4 +137,4 @@ void TraceEvents::add_number(Number number) {
   text_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
 }
 
-}  // namespace otel_gpu::otlp
+}  // namespace otel_gpu::recording

@@ -6,7 +6,7 @@
 
 #include "base/api.h"
 
-namespace otel_gpu::otlp {
+namespace otel_gpu::recording {
 
 // Turns spans into slices of Chrome's trace event format, as JSON objects that each follow a comma.
 class OTEL_GPU_API TraceEvents {
@@ -39,4 +39,4 @@ class OTEL_GPU_API TraceEvents {
   std::string text_;
 };
 
-}  // namespace otel_gpu::otlp
+}  // namespace otel_gpu::recording

@@ -3,6 +3,8 @@
 from enum import Enum
 from typing import Literal, NamedTuple
 
+from otel_gpu.schema import TelemetryAttribute, TelemetryMetric
+
 
 class Declaration(NamedTuple):
     name: str
@@ -12,40 +14,64 @@ class Declaration(NamedTuple):
     split_by: tuple[str, ...] = ()
 
 
-_LINK = ("hw.gpu.link", "network.io.direction")
+_LINK = (TelemetryAttribute.LINK, TelemetryAttribute.IO_DIRECTION)
 
 
 class Metric(Enum):
     UTILIZATION = Declaration(
-        "hw.gpu.utilization", "gauge", "1", "Fraction of time spent in a task", ("hw.gpu.task",)
+        TelemetryMetric.UTILIZATION,
+        "gauge",
+        "1",
+        "Fraction of time spent in a task",
+        (TelemetryAttribute.TASK,),
     )
-    MEMORY_USAGE = Declaration("hw.gpu.memory.usage", "updowncounter", "By", "GPU memory used")
-    MEMORY_LIMIT = Declaration("hw.gpu.memory.limit", "updowncounter", "By", "Size of GPU memory")
+    MEMORY_USAGE = Declaration(
+        TelemetryMetric.MEMORY_USAGE, "updowncounter", "By", "GPU memory used"
+    )
+    MEMORY_LIMIT = Declaration(
+        TelemetryMetric.MEMORY_LIMIT, "updowncounter", "By", "Size of GPU memory"
+    )
     MEMORY_UTILIZATION = Declaration(
-        "hw.gpu.memory.utilization", "gauge", "1", "Fraction of GPU memory used"
+        TelemetryMetric.MEMORY_UTILIZATION, "gauge", "1", "Fraction of GPU memory used"
     )
     PROCESS_MEMORY = Declaration(
-        "hw.gpu.process.memory.usage", "updowncounter", "By", "GPU memory used by this process"
+        TelemetryMetric.PROCESS_MEMORY, "updowncounter", "By", "GPU memory used by this process"
     )
-    POWER = Declaration("hw.power", "gauge", "W", "Power draw")
-    POWER_LIMIT = Declaration("hw.power.limit", "gauge", "W", "The power cap in force")
-    ENERGY = Declaration("hw.energy", "counter", "J", "Energy used")
+    POWER = Declaration(TelemetryMetric.POWER, "gauge", "W", "Power draw")
+    POWER_LIMIT = Declaration(TelemetryMetric.POWER_LIMIT, "gauge", "W", "The power cap in force")
+    ENERGY = Declaration(TelemetryMetric.ENERGY, "counter", "J", "Energy used")
     TEMPERATURE = Declaration(
-        "hw.temperature", "gauge", "Cel", "Temperature", ("hw.sensor_location",)
+        TelemetryMetric.TEMPERATURE,
+        "gauge",
+        "Cel",
+        "Temperature",
+        (TelemetryAttribute.SENSOR_LOCATION,),
     )
     CLOCK = Declaration(
-        "hw.gpu.clock.frequency", "gauge", "Hz", "Current clock", ("hw.gpu.clock.domain",)
+        TelemetryMetric.CLOCK, "gauge", "Hz", "Current clock", (TelemetryAttribute.CLOCK_DOMAIN,)
     )
     THROTTLED = Declaration(
-        "hw.gpu.throttled",
+        TelemetryMetric.THROTTLED,
         "updowncounter",
         "1",
         "1 while the clock is held down for a reason, else 0",
-        ("hw.gpu.throttle.reason",),
+        (TelemetryAttribute.THROTTLE_REASON,),
     )
     STATUS = Declaration(
-        "hw.status", "updowncounter", "1", "1 for the device's state, else 0", ("hw.state",)
+        TelemetryMetric.STATUS,
+        "updowncounter",
+        "1",
+        "1 for the device's state, else 0",
+        (TelemetryAttribute.STATE,),
     )
-    ERRORS = Declaration("hw.errors", "counter", "{error}", "ECC and RAS errors", ("error.type",))
-    IO = Declaration("hw.gpu.io", "counter", "By", "Traffic over a link", _LINK)
-    IO_RATE = Declaration("hw.gpu.io.rate", "gauge", "By/s", "Sampled traffic over a link", _LINK)
+    ERRORS = Declaration(
+        TelemetryMetric.ERRORS,
+        "counter",
+        "{error}",
+        "ECC and RAS errors",
+        (TelemetryAttribute.ERROR_TYPE,),
+    )
+    IO = Declaration(TelemetryMetric.IO, "counter", "By", "Traffic over a link", _LINK)
+    IO_RATE = Declaration(
+        TelemetryMetric.IO_RATE, "gauge", "By/s", "Sampled traffic over a link", _LINK
+    )

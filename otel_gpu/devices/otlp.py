@@ -8,6 +8,7 @@ from opentelemetry.proto.metrics.v1 import metrics_pb2
 from otel_gpu.devices.metrics import Metric
 from otel_gpu.devices.readings import Device
 from otel_gpu.devices.sampler import Point
+from otel_gpu.schema import Attribute, TelemetryAttribute
 
 
 def encode(
@@ -17,12 +18,12 @@ def encode(
     for device, sample in samples:
         identity = _pairs(
             {
-                "hw.id": device.id,
-                "hw.name": device.name,
-                "hw.vendor": device.vendor,
-                "hw.type": "gpu",
-                "hw.parent": device.parent.id if device.parent else None,
-                "gpu.rank": rank,
+                Attribute.DEVICE_ID: device.id,
+                Attribute.DEVICE_NAME: device.name,
+                TelemetryAttribute.VENDOR: device.vendor,
+                TelemetryAttribute.TYPE: "gpu",
+                TelemetryAttribute.PARENT: device.parent.id if device.parent else None,
+                Attribute.RANK: rank,
             }
         )
         for point in sample:

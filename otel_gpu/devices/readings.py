@@ -25,7 +25,7 @@ class Device:
     name: str
     vendor: str
     probes: Sequence[Probe]  # Each may fail without the others.
-    refusal: type[Exception]  # What a probe raises for something that the device cannot report.
+    unsupported: type[Exception]  # What a probe raises for something that the device cannot report.
     parent: "Device | None" = None
 
 

@@ -31,7 +31,7 @@ class Sampler:
         for probe in self.device.probes:
             try:
                 points.extend(map(self._point, probe()))
-            except self.device.refusal:
+            except self.device.unsupported:
                 pass
             except Exception as error:  # Such as a release of the binding that we do not know.
                 say(

@@ -6,11 +6,9 @@ A series that returns with the same start goes on from its total. With another s
 from collections.abc import Hashable
 from typing import Any
 
-CAPPED_METRICS = frozenset({"gpu.kernel.launches", "gpu.kernel.time", "gpu.span.time"})
-# No series is left out of a metric that has had fewer points than this.
-FULL = 128
-# The tracer forgets a series' total within this many readings of leaving it out.
-REMEMBERED_READINGS = 64
+from otel_gpu.schema import Metric
+
+CAPPED_METRICS: set[str] = {Metric.KERNEL_LAUNCHES, Metric.KERNEL_TIME, Metric.SPAN_TIME}
 
 
 def series_key(point: Any) -> Hashable:

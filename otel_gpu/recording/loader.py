@@ -12,6 +12,7 @@ from otel_gpu.recording.reader import RecordingError, find_processes
 from otel_gpu.recording.span_tree import Node, build_tree
 from otel_gpu.recording.spans import Spans, SpansBuilder
 from otel_gpu.recording.totals import Process, read_process
+from otel_gpu.schema import Attribute
 
 
 class Device(NamedTuple):
@@ -54,7 +55,8 @@ class Recording:
         process = self.processes[at]
         index, model = self.spans.devices.get((at, id_), (None, ""))
         telemetry = (point.labels for name in process.last for point in process.points(name, id_))
-        model = model or next(filter(None, (labels["hw.name"] for labels in telemetry)), "")
+        names = (labels[Attribute.DEVICE_NAME] for labels in telemetry)
+        model = model or next(filter(None, names), "")
         return Device(process, id_, index, model)
 
 

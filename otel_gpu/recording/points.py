@@ -46,13 +46,16 @@ class Amount:
         return ratio(self.total, self.count)
 
     def quantile(self, share: float) -> float | None:
-        return self._reach(share, self.buckets)
+        return self._weighted_quantile(share, self.buckets)
 
     def typical(self) -> float:
         """The value with half of the total in smaller ones."""
-        return self._reach(0.5, {middle: middle * n for middle, n in self.buckets.items()}) or 0.0
+        return (
+            self._weighted_quantile(0.5, {middle: middle * n for middle, n in self.buckets.items()})
+            or 0.0
+        )
 
-    def _reach(self, share: float, weights: Mapping[float, float]) -> float | None:
+    def _weighted_quantile(self, share: float, weights: Mapping[float, float]) -> float | None:
         left = share * sum(weights.values())
         for middle, weight in sorted(weights.items()):
             left -= weight
@@ -98,7 +101,7 @@ def read_points(metric: Metric) -> Iterator[Point]:
 
 
 def read_point(point: Any, metric: str) -> Point:
-    read = _blank(point)
+    read = _empty_point(point)
     _add(read.amount, point, metric)
     return read
 
@@ -108,11 +111,11 @@ def add_deltas(sums: dict[tuple[str, ...], Point], metric: Metric) -> None:
     for point in metric.exponential_histogram.data_points:
         key = tuple([pair.value.string_value for pair in point.attributes])
         if key not in sums:
-            sums[key] = _blank(point)
+            sums[key] = _empty_point(point)
         _add(sums[key].amount, point, metric.name)
 
 
-def _blank(point: Any) -> Point:
+def _empty_point(point: Any) -> Point:
     labels = Labels({key: str(value) for key, value in attributes(point.attributes).items()})
     return Point(labels, Amount(), point.start_time_unix_nano, point.time_unix_nano)
 

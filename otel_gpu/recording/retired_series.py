@@ -5,8 +5,9 @@ from typing import Any
 
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
-from otel_gpu.recording.capped_series import FULL, series_key
+from otel_gpu.recording.capped_series import series_key
 from otel_gpu.recording.points import Point, read_point
+from otel_gpu.schema import UNCONDITIONAL_SERIES
 
 
 class RetiredSeries:
@@ -22,7 +23,7 @@ class RetiredSeries:
 
     def follow(self, metric: Metric) -> None:
         """Takes each of the metric's messages, in order."""
-        if len(metric.sum.data_points) < FULL:
+        if len(metric.sum.data_points) < UNCONDITIONAL_SERIES:
             return
         reported = {series_key(point): point for point in metric.sum.data_points}
         for key, point in self._reported.items():

@@ -10,36 +10,39 @@ from numpy.typing import NDArray
 from otel_gpu import _native
 from otel_gpu.recording.points import LARGEST
 from otel_gpu.recording.reader import ProcessFiles, damaged
-from otel_gpu.sdk.objects import SCOPE
+from otel_gpu.schema import SCOPE_NAME, Attribute, SpanName
 
 Rows = NDArray[Any]
 
 WORK_TOTALS = {
-    "operations": "gpu.operation.count",
-    "time": "gpu.operation.time",
-    "busy": "gpu.busy.time",
-    "waits": "gpu.sync.time",
-    "size": "gpu.transfer.size",
+    "operations": Attribute.OPERATION_COUNT,
+    "time": Attribute.OPERATION_TIME,
+    "busy": Attribute.BUSY_TIME,
+    "waits": Attribute.SYNC_TIME,
+    "size": Attribute.TRANSFER_SIZE,
 }
 STEP_PARTS = {
-    part: f"gpu.step.{part}_time" for part in ("compute", "communication", "copy", "idle")
+    "compute": Attribute.STEP_COMPUTE_TIME,
+    "communication": Attribute.STEP_COMMUNICATION_TIME,
+    "copy": Attribute.STEP_COPY_TIME,
+    "idle": Attribute.STEP_IDLE_TIME,
 }
 _NUMBERS = {
     **WORK_TOTALS,
     **STEP_PARTS,
-    "index": "gpu.index",
-    "attributed": "gpu.attributed",
-    "stream": "gpu.stream.id",
-    "queued": "gpu.queue.time",
-    "blocks": "gpu.kernel.grid",
-    "occupancy": "gpu.kernel.occupancy",
+    "index": Attribute.DEVICE_INDEX,
+    "attributed": Attribute.ATTRIBUTED,
+    "stream": Attribute.STREAM_ID,
+    "queued": Attribute.QUEUE_TIME,
+    "blocks": Attribute.KERNEL_GRID,
+    "occupancy": Attribute.KERNEL_OCCUPANCY,
 }
 _TEXTS = {
-    "device": "hw.id",
-    "model": "hw.name",
-    "type": "gpu.operation.type",
-    "trigger": "gpu.migration.trigger",
-    "limit": "gpu.kernel.occupancy_limit",
+    "device": Attribute.DEVICE_ID,
+    "model": Attribute.DEVICE_NAME,
+    "type": Attribute.OPERATION_TYPE,
+    "trigger": Attribute.MIGRATION_TRIGGER,
+    "limit": Attribute.KERNEL_OCCUPANCY_LIMIT,
 }
 # As cpp/python/span_reader.cpp writes them. A missing number is NaN, and a missing text is zero.
 _READ = np.dtype(
@@ -86,7 +89,7 @@ class SpansBuilder:
         self._reader = _native.SpanReader(list(_NUMBERS.values()), list(_TEXTS.values()))
         self._kept = {layout: bytearray() for layout in (_APPLICATION, _WORK, _OPERATION)}
         self._texts: list[str] = []
-        self._indexes = {SCOPE.name: -1, "gpu.work": -1}
+        self._indexes = {SCOPE_NAME: -1, SpanName.WORK: -1}
         self._devices: dict[tuple[int, str], tuple[int, str]] = {}
         self._counts: list[int] = []
 
@@ -127,9 +130,9 @@ class SpansBuilder:
         possible = (rows["start"] > 0) & (rows["end"] >= rows["start"])
         for name in _NUMBERS:
             possible &= ~((rows[name] < 0) | (rows[name] >= LARGEST))
-        ours = rows["scope"] == self._indexes[SCOPE.name]
+        ours = rows["scope"] == self._indexes[SCOPE_NAME]
         typed = rows["type"] != 0
-        work = ours & ~typed & (rows["name"] == self._indexes["gpu.work"])
+        work = ours & ~typed & (rows["name"] == self._indexes[SpanName.WORK])
         roll_up = ours & ~work & ~np.isnan(rows["time"])
         operation = ours & typed & ~roll_up
         # In a trace of its own, as that one was full. Unattributed work links to an ended span.

@@ -7,24 +7,31 @@ from typing import Any
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
+from opentelemetry.proto.metrics.v1 import metrics_pb2
 
 from otel_gpu.recording.capped_series import CAPPED_METRICS
 from otel_gpu.recording.points import Amount, Labels, Point, add_deltas, combine, read_points
 from otel_gpu.recording.reader import ProcessFiles, RecordingError, damaged, parse
 from otel_gpu.recording.retired_series import RetiredSeries
-from otel_gpu.sdk.objects import SCOPE, attributes
+from otel_gpu.schema import (
+    SCOPE_NAME,
+    Attribute,
+    Metric,
+    ResourceAttribute,
+    SpanName,
+    TelemetryMetric,
+)
+from otel_gpu.sdk.objects import attributes
 
-_CAPTURE = "otel_gpu.capture.time"
-_DELTAS = "gpu.kernel.duration"  # Every other series' last point stands for the run.
-_OVER_TIME = {
-    "gpu.busy.time",
-    "gpu.counter.value",
-    "gpu.memory.usage",
-    "hw.gpu.memory.usage",
-    "hw.gpu.utilization",
-    "hw.power",
-    "hw.temperature",
+_SENT_AS_DELTAS = Metric.KERNEL_DURATION  # Every other series' last point stands for the run.
+_KEPT_OVER_TIME = {
+    Metric.BUSY_TIME,
+    Metric.COUNTER_VALUE,
+    Metric.MEMORY_USAGE,
+    TelemetryMetric.MEMORY_USAGE,
+    TelemetryMetric.UTILIZATION,
+    TelemetryMetric.POWER,
+    TelemetryMetric.TEMPERATURE,
 }
 
 
@@ -32,27 +39,28 @@ _OVER_TIME = {
 class Process:
     files: ProcessFiles
     resource: dict[str, Any] = field(default_factory=dict)
-    metrics: dict[str, Metric] = field(default_factory=dict)  # The last of each name.
+    metrics: dict[str, metrics_pb2.Metric] = field(default_factory=dict)  # The last of each name.
     last: dict[str, list[Point]] = field(default_factory=dict)
     history: dict[str, list[Point]] = field(default_factory=lambda: defaultdict(list))
     label: str = ""  # Short, and no other process's.
 
     @property
     def rank(self) -> int | None:
-        rank = str(self.resource.get("gpu.rank"))  # It is text when the user has set it.
+        rank = str(self.resource.get(Attribute.RANK))  # It is text when the user has set it.
         return int(rank) if rank.isdecimal() and len(rank) < 10 else None
 
     @property
     def pid(self) -> int | None:
-        return pid if isinstance(pid := self.resource.get("process.pid"), int) else None
+        pid = self.resource.get(ResourceAttribute.PROCESS_ID)
+        return pid if isinstance(pid, int) else None
 
     @property
     def host(self) -> str:
-        return str(self.resource.get("host.name", ""))
+        return str(self.resource.get(ResourceAttribute.HOST_NAME, ""))
 
     @property
     def service(self) -> str:
-        return str(self.resource.get("service.name", ""))
+        return str(self.resource.get(ResourceAttribute.SERVICE_NAME, ""))
 
     @property
     def title(self) -> str:
@@ -64,16 +72,16 @@ class Process:
         """In nanoseconds of wall time."""
         if self.is_monitor:
             return min(point.time for points in self.history.values() for point in points)
-        return min((point.start for point in self.points(_CAPTURE)), default=2**62)
+        return min((point.start for point in self.points(Metric.CAPTURE_TIME)), default=2**62)
 
     @property
     def end(self) -> int:
         """Of what its totals cover."""
-        return max((point.time for point in self.points(_CAPTURE)), default=0)
+        return max((point.time for point in self.points(Metric.CAPTURE_TIME)), default=0)
 
     @property
     def has_totals(self) -> bool:
-        return _CAPTURE in self.last
+        return Metric.CAPTURE_TIME in self.last
 
     @property
     def is_monitor(self) -> bool:
@@ -82,11 +90,16 @@ class Process:
 
     @property
     def devices(self) -> list[str]:
-        return [point.labels["hw.id"] for point in self.points("gpu.busy.time")]
+        return [point.labels[Attribute.DEVICE_ID] for point in self.points(Metric.BUSY_TIME)]
+
+    @property
+    def statuses(self) -> set[tuple[str, ...]]:
+        """Pairs of a feature and its status."""
+        return set(self.by(Metric.FEATURE_STATUS, Attribute.FEATURE, Attribute.STATUS))
 
     def points(self, metric: str, device: str | None = None) -> list[Point]:
         points = self.last.get(metric, [])
-        return [point for point in points if device in (None, point.labels["hw.id"])]
+        return [point for point in points if device in (None, point.labels[Attribute.DEVICE_ID])]
 
     def amount(self, metric: str, device: str | None = None) -> Amount:
         return combine(point.amount for point in self.points(metric, device))
@@ -123,14 +136,14 @@ def read_process(files: ProcessFiles) -> Process | None:
         for message in files.messages(path):
             try:
                 for metric in _ours(parse(ExportMetricsServiceRequest, path, message), process):
-                    if metric.name == _DELTAS:
+                    if metric.name == _SENT_AS_DELTAS:
                         add_deltas(kernels, metric)
                         continue
                     if metric.name in retired:
                         retired[metric.name].follow(metric)
                     process.metrics[metric.name] = metric
                     places[metric.name] = path, message.start
-                    if metric.name in _OVER_TIME:
+                    if metric.name in _KEPT_OVER_TIME:
                         process.history[metric.name] += read_points(metric)
             except ValueError as error:
                 raise damaged(path, message.start, error) from None
@@ -141,7 +154,7 @@ def read_process(files: ProcessFiles) -> Process | None:
             raise damaged(*places[name], error) from None
         if name in retired:
             process.last[name] += retired[name].points
-    process.last[_DELTAS] = list(kernels.values())
+    process.last[_SENT_AS_DELTAS] = list(kernels.values())
     _count_kernels_without_durations(process)
     if process.has_totals or process.is_monitor:
         return process
@@ -152,16 +165,16 @@ def read_process(files: ProcessFiles) -> Process | None:
 def _resource_of_gpu_spans(files: ProcessFiles) -> dict[str, Any] | None:
     for message in files.messages(path := files.path("traces")):
         for of_resource in parse(ExportTraceServiceRequest, path, message).resource_spans:
-            ours = (each for each in of_resource.scope_spans if each.scope.name == SCOPE.name)
-            if any(span.name == "gpu.work" for each in ours for span in each.spans):
+            ours = (each for each in of_resource.scope_spans if each.scope.name == SCOPE_NAME)
+            if any(span.name == SpanName.WORK for each in ours for span in each.spans):
                 return attributes(of_resource.resource.attributes)
     return None
 
 
-def _ours(request: ExportMetricsServiceRequest, process: Process) -> Iterator[Metric]:
+def _ours(request: ExportMetricsServiceRequest, process: Process) -> Iterator[metrics_pb2.Metric]:
     for of_resource in request.resource_metrics:
         for of_scope in of_resource.scope_metrics:
-            if of_scope.scope.name == SCOPE.name:
+            if of_scope.scope.name == SCOPE_NAME:
                 resource = attributes(of_resource.resource.attributes)
                 if process.resource and _identity(resource) != _identity(process.resource):
                     raise RecordingError(
@@ -173,18 +186,19 @@ def _ours(request: ExportMetricsServiceRequest, process: Process) -> Iterator[Me
 
 
 def _identity(resource: dict[str, Any]) -> tuple[object, object]:
-    return resource.get("process.pid"), resource.get("host.name")
+    return resource.get(ResourceAttribute.PROCESS_ID), resource.get(ResourceAttribute.HOST_NAME)
 
 
 def _count_kernels_without_durations(process: Process) -> None:
     """The counters are written first, so a cut can leave them ahead of the histograms."""
-    keys = "hw.id", "gpu.kernel.name"
-    launches = process.by("gpu.kernel.launches", *keys)
-    counted = process.by(_DELTAS, *keys)
+    keys = Attribute.DEVICE_ID, Attribute.KERNEL_NAME
+    launches = process.by(Metric.KERNEL_LAUNCHES, *keys)
+    counted = process.by(_SENT_AS_DELTAS, *keys)
     if combine(counted.values()).count >= combine(launches.values()).total:
         return
-    process.last[_DELTAS] = []
-    for key, time in process.by("gpu.kernel.time", *keys).items():
+    process.last[_SENT_AS_DELTAS] = []
+    for key, time in process.by(Metric.KERNEL_TIME, *keys).items():
         amount = counted[key]
         amount.total, amount.count = time.total, round(launches[key].total)
-        process.last[_DELTAS].append(Point(Labels(zip(keys, key, strict=True)), amount, 0, 0))
+        labels = Labels(zip(keys, key, strict=True))
+        process.last[_SENT_AS_DELTAS].append(Point(labels, amount, 0, 0))

@@ -9,10 +9,13 @@ from otel_gpu import units
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.totals import Process
 from otel_gpu.report.tables.application import ROUNDING, device_time
+from otel_gpu.schema import Feature, FeatureStatus
 
-_GAPS = {
-    ("cuda", "stopped"): "was not traced to its end, as CUPTI shut itself down",
-    ("device_launches", "unavailable"): "can launch kernels from the device, which no total has",
+_MISSING_WORK = {
+    (Feature.CUDA, FeatureStatus.STOPPED): "was not traced to its end, as CUPTI shut itself down",
+    (Feature.DEVICE_LAUNCHES, FeatureStatus.UNAVAILABLE): (
+        "can launch kernels from the device, which no total has"
+    ),
 }
 
 
@@ -24,8 +27,11 @@ def incomplete_totals(recording: Recording) -> Iterator[str]:
 def _unrecorded_work(recording: Recording) -> Iterator[str]:
     """What the driver neither reported nor let us count."""
     for process in recording.processes:
-        statuses = process.by("otel_gpu.feature.status", "feature", "status")
-        yield from (f"{process.label} {gap}" for status, gap in _GAPS.items() if status in statuses)
+        yield from (
+            f"{process.label} {note}"
+            for status, note in _MISSING_WORK.items()
+            if status in process.statuses
+        )
 
 
 def _stale_totals(recording: Recording) -> Iterator[str]:

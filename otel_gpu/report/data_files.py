@@ -22,10 +22,10 @@ def write_csv(tables: list[Table], folder: Path) -> None:
         with (folder / f"{table.key}.csv").open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(column.key for column in table.columns)
-            writer.writerows(map(_inert, record.values()) for record in table.records())
+            writer.writerows(map(_escape_formula, record.values()) for record in table.records())
 
 
-def _inert(cell: Cell) -> Cell:
+def _escape_formula(cell: Cell) -> Cell:
     """A spreadsheet would run text that starts like a formula."""
     if not isinstance(cell, str):
         return cell

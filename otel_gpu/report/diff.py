@@ -10,8 +10,9 @@ from otel_gpu.recording.points import ratio
 from otel_gpu.recording.totals import group
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables import application, kernels
+from otel_gpu.schema import Metric
 
-_MATTERS = 0.01  # Of a run's GPU time. Smaller parts are mostly noise.
+_SMALLEST_SHARE = 0.01  # Of a run's GPU time. Smaller parts are mostly noise.
 
 
 class Part(NamedTuple):
@@ -40,10 +41,10 @@ class Run:
             **{
                 name: group(recording.processes, metric)[()].total
                 for name, metric in (
-                    ("busy", "gpu.busy.time"),
-                    ("gaps", "gpu.idle.duration"),
-                    ("copies", "gpu.transfer.time"),
-                    ("collectives", "gpu.collective.duration"),
+                    ("busy", Metric.BUSY_TIME),
+                    ("gaps", Metric.IDLE_DURATION),
+                    ("copies", Metric.TRANSFER_TIME),
+                    ("collectives", Metric.COLLECTIVE_DURATION),
                 )
             },
         }
@@ -80,7 +81,7 @@ def regressions(a: Run, b: Run, limit: float) -> Iterator[str]:
     yield from over("GPU time", a.gpu_time, b.gpu_time)
     for kind, parts in b.parts.items():
         for name, new in parts.items():
-            if new.time >= _MATTERS * b.gpu_time:
+            if new.time >= _SMALLEST_SHARE * b.gpu_time:
                 old = a.parts[kind].get(name, Part())
                 yield from over(f"the mean GPU time of {kind} {name}", old.each, new.each)
 

@@ -7,9 +7,15 @@ import numpy as np
 
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.spans import Rows, find, groups
+from otel_gpu.schema import OperationType
 
-_ON_THE_HOST = ("sync", "call", "allocation", "module_load")
-_PAGING = ("page_fault", "migration")
+_ON_THE_HOST = (
+    OperationType.SYNC,
+    OperationType.CALL,
+    OperationType.ALLOCATION,
+    OperationType.MODULE_LOAD,
+)
+_PAGING = (OperationType.PAGE_FAULT, OperationType.MIGRATION)
 
 
 class Lane(NamedTuple):

@@ -42,10 +42,10 @@ def write(recording: Recording, path: Path) -> None:
 def _tracks(recording: Recording, threads: Threads, origin: int) -> Iterator[Event]:
     # Perfetto puts the id after a name, so "stream 7" without brackets would read "stream 7 13".
     for pid, process in enumerate(recording.processes, 1):
-        yield _about("process", pid, pid, name=f"[{printable(process.title)}]")
+        yield _metadata_event("process", pid, pid, name=f"[{printable(process.title)}]")
     for tid, (process_at, name) in threads.items():
-        yield _about("thread", process_at + 1, tid, name=f"[{name}]")
-        yield _about("thread", process_at + 1, tid, sort_index=tid)
+        yield _metadata_event("thread", process_at + 1, tid, name=f"[{name}]")
+        yield _metadata_event("thread", process_at + 1, tid, sort_index=tid)
     for series in read_series(recording):
         pid = recording.processes.index(series.device.process) + 1
         track = {"ph": "C", "pid": pid, "name": series.device.label}
@@ -53,7 +53,7 @@ def _tracks(recording: Recording, threads: Threads, origin: int) -> Iterator[Eve
             yield {**track, "ts": (time - origin) / 1e3, "args": {series.name: value}}
 
 
-def _about(what: str, pid: int, tid: int, **fact: object) -> Event:
+def _metadata_event(what: str, pid: int, tid: int, **fact: object) -> Event:
     return {"ph": "M", "name": f"{what}_{next(iter(fact))}", "pid": pid, "tid": tid, "args": fact}
 
 

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from otel_gpu.recording.loader import Device, Recording
 from otel_gpu.recording.points import Point
+from otel_gpu.schema import Attribute, Metric, TelemetryAttribute, TelemetryMetric
 
 # Each with its factor, and the attribute that tells its series apart.
 _READINGS = {
-    "hw.power": ("Power (W)", 1, ""),
-    "hw.gpu.memory.usage": ("Card's memory (GB)", 1e-9, ""),
-    "gpu.memory.usage": ("Allocated (GB)", 1e-9, ""),
-    "hw.gpu.utilization": ("Utilisation (%)", 100, "hw.gpu.task"),
-    "hw.temperature": ("Temperature (°C)", 1, "hw.sensor_location"),
-    "gpu.counter.value": ("Counter", 1, "gpu.counter.name"),
+    TelemetryMetric.POWER: ("Power (W)", 1, ""),
+    TelemetryMetric.MEMORY_USAGE: ("Card's memory (GB)", 1e-9, ""),
+    Metric.MEMORY_USAGE: ("Allocated (GB)", 1e-9, ""),
+    TelemetryMetric.UTILIZATION: ("Utilisation (%)", 100, TelemetryAttribute.TASK),
+    TelemetryMetric.TEMPERATURE: ("Temperature (°C)", 1, TelemetryAttribute.SENSOR_LOCATION),
+    Metric.COUNTER_VALUE: ("Counter", 1, Attribute.COUNTER_NAME),
 }
 _PLAIN = ("", "general", "gpu")
 BUSY = "Busy (%)"
@@ -31,14 +32,16 @@ class Series(NamedTuple):
 def read_series(recording: Recording) -> Iterator[Series]:
     for at, process in enumerate(recording.processes):
         for id_ in process.devices:
-            points = [p for p in process.history["gpu.busy.time"] if p.labels["hw.id"] == id_]
+            points = [
+                p for p in process.history[Metric.BUSY_TIME] if p.labels[Attribute.DEVICE_ID] == id_
+            ]
             yield Series(recording.device(at, id_), BUSY, _busy(points))
         values = defaultdict(list)
         for metric, (name, factor, key) in _READINGS.items():
             for point in process.history[metric]:
                 part = point.labels[key]
                 full = name if part in _PLAIN else f"{name} {part}"
-                values[point.labels["hw.id"], full].append(
+                values[point.labels[Attribute.DEVICE_ID], full].append(
                     (point.time, point.amount.total * factor)
                 )
         start = process.start

@@ -6,19 +6,29 @@ from typing import Any
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.points import Amount
 from otel_gpu.recording.totals import Process, group
-from otel_gpu.report.tables.memory import DIRECTION, TRIGGER
+from otel_gpu.schema import (
+    Attribute,
+    Direction,
+    Fault,
+    Feature,
+    FeatureStatus,
+    Loss,
+    Metric,
+    Trigger,
+)
 
-_DIRECTIONS = ("host_to_device", "device_to_host", "device_to_device")
-_RECORD_LOSSES = ("buffer_full", "invalid_time")  # The other reasons concern launches or spans.
+_DIRECTIONS = (Direction.HOST_TO_DEVICE, Direction.DEVICE_TO_HOST, Direction.DEVICE_TO_DEVICE)
+# The other reasons concern launches or spans.
+_RECORD_LOSSES = (Loss.BUFFER_FULL, Loss.INVALID_TIME)
 # Keys in the report, with their labels in its text. The last two are beyond ROCm's.
 TRIGGERS = {
-    "gpu_page_fault": "GPU page fault",
-    "cpu_page_fault": "CPU page fault",
-    "prefetch": "Prefetch",
+    Trigger.GPU_PAGE_FAULT: "GPU page fault",
+    Trigger.CPU_PAGE_FAULT: "CPU page fault",
+    Trigger.PREFETCH: "Prefetch",
     "ttm_eviction": "Eviction",
-    "unknown": "Unknown",
-    "speculation": "Speculation",
-    "access_counters": "Access counters",
+    Trigger.UNKNOWN: "Unknown",
+    Trigger.SPECULATION: "Speculation",
+    Trigger.ACCESS_COUNTERS: "Access counters",
 }
 
 
@@ -26,7 +36,7 @@ def build(recording: Recording) -> dict[str, Any]:
     processes, notes = recording.traced, recording.notes
     measured = [process for process in processes if _is_measured(process)]
     for process in processes:
-        dropped = process.by("otel_gpu.dropped", "reason")
+        dropped = process.by(Metric.DROPPED, Attribute.REASON)
         if process.has_totals and process not in measured:
             notes.append(f"unified memory was unavailable to {process.title}")
         elif lost := sum(dropped[reason,].total for reason in _RECORD_LOSSES):
@@ -44,18 +54,19 @@ def build(recording: Recording) -> dict[str, Any]:
 
 def _xnack(processes: list[Process]) -> bool | None:
     """AMD's setting: whether every process that used ROCm had it on."""
-    statuses = group(processes, "otel_gpu.feature.status", "feature", "status")
-    found = {status for feature, status in statuses if feature == "xnack"}
-    return found == {"on"} if found else None
+    statuses = (pair for process in processes for pair in process.statuses)
+    found = {status for feature, status in statuses if feature == Feature.XNACK}
+    return found == {FeatureStatus.ON} if found else None
 
 
 def _is_measured(process: Process) -> bool:
-    return ("unified_memory", "on") in process.by("otel_gpu.feature.status", "feature", "status")
+    return (Feature.UNIFIED_MEMORY, FeatureStatus.ON) in process.statuses
 
 
 def _devices(recording: Recording, processes: list[Process]) -> list[dict[str, Any]]:
-    sizes = group(processes, "gpu.migration.size", "hw.id", DIRECTION)
-    times = group(processes, "gpu.migration.time", "hw.id", DIRECTION)
+    keys = Attribute.DEVICE_ID, Attribute.TRANSFER_DIRECTION
+    sizes = group(processes, Metric.MIGRATION_SIZE, *keys)
+    times = group(processes, Metric.MIGRATION_TIME, *keys)
     ids = sorted({id_ for id_, _ in sizes})
     views = [recording.device(at, id_) for at in range(len(recording.processes)) for id_ in ids]
     names = {view.id: view.model for view in reversed(views) if view.model}
@@ -90,19 +101,20 @@ def _migrations(sizes: Amount, seconds: float) -> dict[str, float]:
 
 
 def _summary(processes: list[Process]) -> dict[str, Any]:
-    faults = group(processes, "gpu.page_faults", "gpu.page_fault.side")
+    faults = group(processes, Metric.PAGE_FAULTS, Attribute.FAULT_SIDE)
     triggers: Counter[str] = Counter()
-    for (trigger,), sizes in group(processes, "gpu.migration.size", TRIGGER).items():
-        key = "ttm_eviction" if trigger == "eviction" else trigger
-        triggers[key if key in TRIGGERS else "unknown"] += sizes.count
+    migrations = group(processes, Metric.MIGRATION_SIZE, Attribute.MIGRATION_TRIGGER)
+    for (trigger,), sizes in migrations.items():
+        key = "ttm_eviction" if trigger == Trigger.EVICTION else trigger
+        triggers[key if key in TRIGGERS else Trigger.UNKNOWN] += sizes.count
 
     def known(count: float) -> int | None:
         return round(count) if processes else None
 
     return {
         "total_page_faults": known(sum(side.total for side in faults.values())),
-        "gpu_page_faults": known(faults["gpu",].total),
-        "cpu_page_faults": known(faults["cpu",].total),
-        "thrashing_events": known(group(processes, "gpu.page_thrashing")[()].total),
+        "gpu_page_faults": known(faults[Fault.GPU,].total),
+        "cpu_page_faults": known(faults[Fault.CPU,].total),
+        "thrashing_events": known(group(processes, Metric.THRASHING)[()].total),
         "migration_triggers": {key: known(triggers[key]) for key in TRIGGERS},
     }

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from otel_gpu.recording.loader import Recording
 from otel_gpu.report.findings import copies, host, others
-from otel_gpu.report.findings.kinds import Kind, Sign
+from otel_gpu.report.findings.kinds import Kind, Occurrence
 from otel_gpu.report.findings.loop import Loop
 from otel_gpu.report.table import Column, Table
 
@@ -35,15 +35,17 @@ class Finding:
 
 def find(recording: Recording) -> list[Finding]:
     """The costliest first."""
-    signs: list[Sign | None] = [sign for rule in _OF_THE_RECORDING for sign in rule(recording)]
+    occurrences: list[Occurrence | None] = [
+        each for rule in _OF_THE_RECORDING for each in rule(recording)
+    ]
     for device in recording.devices():
         loop = Loop.of(device)
-        signs += (rule(loop, recording) for rule in _OF_A_DEVICE)
+        occurrences += (rule(loop, recording) for rule in _OF_A_DEVICE)
     findings = []
-    ordered = sorted(filter(None, signs), key=lambda sign: (sign.kind, -sign.seconds))
-    for kind, same in groupby(ordered, lambda sign: sign.kind):
+    ordered = sorted(filter(None, occurrences), key=lambda each: (each.kind, -each.seconds))
+    for kind, same in groupby(ordered, lambda each: each.kind):
         worst, *rest = same
-        places = list(dict.fromkeys(sign.place for sign in (worst, *rest)))
+        places = list(dict.fromkeys(each.place for each in (worst, *rest)))
         findings.append(Finding(kind, places, worst.evidence, worst.seconds))
     return sorted(findings, key=lambda finding: -finding.seconds)
 

@@ -4,10 +4,11 @@ from otel_gpu import units
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.points import Amount, combine, ratio
 from otel_gpu.report.findings import kinds
-from otel_gpu.report.findings.kinds import Sign
+from otel_gpu.report.findings.kinds import Occurrence
 from otel_gpu.report.findings.loop import Loop
-from otel_gpu.report.tables.memory import DIRECTION, HOST_MEMORY
+from otel_gpu.schema import Attribute, Direction, HostMemory, Metric
 
+_TO_OR_FROM_THE_HOST = (Direction.HOST_TO_DEVICE, Direction.DEVICE_TO_HOST)
 _LARGE = 1 << 20
 _FEWEST_LARGE = 10
 _PAGEABLE_SHARE = 0.05
@@ -16,11 +17,12 @@ _FEWEST_TINY = 500
 _TINY_EVERY = 500e-6  # Each costs the host some microseconds, so rarer ones do not matter.
 
 
-def pageable(loop: Loop, _: Recording) -> Sign | None:
-    sizes, time = (_copies(loop, f"gpu.copy.{what}", "pageable") for what in ("size", "duration"))
+def pageable(loop: Loop, _: Recording) -> Occurrence | None:
+    sizes = _copies(loop, Metric.COPY_SIZE, HostMemory.PAGEABLE)
+    time = _copies(loop, Metric.COPY_DURATION, HostMemory.PAGEABLE)
     if sizes.between(_LARGE).count < _FEWEST_LARGE or loop.share(time.total) < _PAGEABLE_SHARE:
         return None
-    return Sign(
+    return Occurrence(
         kinds.PAGEABLE_COPIES,
         loop.device.place,
         time.total,
@@ -30,14 +32,14 @@ def pageable(loop: Loop, _: Recording) -> Sign | None:
     )
 
 
-def tiny(loop: Loop, _: Recording) -> Sign | None:
-    sizes = _copies(loop, "gpu.copy.size").between(0, _TINY)
+def tiny(loop: Loop, _: Recording) -> Occurrence | None:
+    sizes = _copies(loop, Metric.COPY_SIZE).between(0, _TINY)
     if sizes.count < max(_FEWEST_TINY, loop.seconds / _TINY_EVERY):
         return None
-    durations = _copies(loop, "gpu.copy.duration")
+    durations = _copies(loop, Metric.COPY_DURATION)
     # They are the shortest copies, so their median is this quantile of all.
     each = durations.quantile(sizes.count / max(durations.count, sizes.count) / 2) or 0
-    return Sign(
+    return Occurrence(
         kinds.TINY_COPIES,
         loop.device.place,
         each * sizes.count,
@@ -50,6 +52,6 @@ def _copies(loop: Loop, metric: str, memory: str | None = None) -> Amount:
     return combine(
         point.amount
         for point in loop.device.process.points(metric, loop.device.id)
-        if point.labels[DIRECTION] in ("host_to_device", "device_to_host")
-        and memory in (None, point.labels[HOST_MEMORY])
+        if point.labels[Attribute.TRANSFER_DIRECTION] in _TO_OR_FROM_THE_HOST
+        and memory in (None, point.labels[Attribute.HOST_MEMORY])
     )

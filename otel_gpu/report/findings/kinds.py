@@ -9,8 +9,8 @@ class Kind(NamedTuple):
     advice: str
 
 
-class Sign(NamedTuple):
-    """A kind, seen in one place."""
+class Occurrence(NamedTuple):
+    """A kind of finding, seen in one place."""
 
     kind: Kind
     place: str

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from otel_gpu.recording.loader import Device
 from otel_gpu.recording.points import Amount, combine
+from otel_gpu.schema import Metric
 
 LONG_GAP = 1e-3
 _RECURRENCES = 10
@@ -18,14 +19,14 @@ class Loop(NamedTuple):
 
     @classmethod
     def of(cls, device: Device) -> "Loop":
-        gaps = device.process.amount("gpu.idle.duration", device.id)
+        gaps = device.process.amount(Metric.IDLE_DURATION, device.id)
         long = gaps.between(LONG_GAP)
         recurring = (
             long.between(length, length * (1 + 1e-9))
             for length in long.buckets
             if long.between(length / _ALIKE, length * _ALIKE).count >= _RECURRENCES
         )
-        busy = device.process.amount("gpu.busy.time", device.id).total
+        busy = device.process.amount(Metric.BUSY_TIME, device.id).total
         return cls(device, busy, gaps.between(0, LONG_GAP), combine(recurring))
 
     @property

@@ -22,6 +22,7 @@ from otel_gpu.report.page.plotting import (
 )
 from otel_gpu.report.page.roofline import roofline
 from otel_gpu.report.series import BUSY, read_series
+from otel_gpu.schema import Metric
 
 _PARTS = {"compute": BLUE, "communication": PURPLE, "copy": ORANGE, "idle": GREY}
 _OVER_TIME = {BUSY: "devices", "Power (W)": "power", "Card's memory (GB)": "power"}
@@ -72,7 +73,7 @@ def _kernel_percentiles(report: Report) -> Figure:
 
 def _gaps(report: Report) -> Figure:
     """Short gaps point to launching, and long ones to the host's own work."""
-    gaps = group(report.recording.processes, "gpu.idle.duration")[()]
+    gaps = group(report.recording.processes, Metric.IDLE_DURATION)[()]
     time: dict[int, float] = defaultdict(float)
     counts: Counter[int] = Counter()
     for length, count in gaps.between(1e-9).buckets.items():

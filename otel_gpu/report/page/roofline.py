@@ -6,6 +6,7 @@ from typing import Any
 from otel_gpu.report.contents import Report
 from otel_gpu.report.page.plotting import BLUE, ORANGE, PURPLE, Figure, label, make_figure
 from otel_gpu.report.tables.verdicts import SATURATED
+from otel_gpu.schema import DefaultCounter
 
 _VERDICTS = {"memory-bound": ORANGE, "compute-bound": BLUE, "latency-bound": PURPLE}
 
@@ -16,7 +17,7 @@ def roofline(report: Report) -> Figure:
         {**row, "y": (y := max(float(compute), 1e-3)), "x": y / max(float(memory), 1e-3)}
         for row in report.table("verdicts").rows
         if (compute := row["compute"]) is not None
-        and (memory := row.get("dram_utilization")) is not None
+        and (memory := row.get(DefaultCounter.DRAM_UTILIZATION)) is not None
     ]
     traces: list[dict[str, Any]] = [
         {

@@ -11,6 +11,7 @@ from otel_gpu.recording.spans import Rows, find, groups
 from otel_gpu.recording.totals import group
 from otel_gpu.report import lanes
 from otel_gpu.report.tables.application import ON_DEVICE
+from otel_gpu.schema import Attribute, Metric, SpanName
 from otel_gpu.units import printable
 
 _MOST_SPANS = 2_000_000
@@ -26,7 +27,7 @@ def build(recording: Recording) -> dict[str, Any] | None:
     until = np.partition(starts, last := min(len(starts), _MOST_SPANS) - 1)[last]
     # Work is named after the span that launched it.
     owners = find(spans.application["id"], spans.work["parent"])
-    work_names = np.append(spans.application["name"], spans.text_index("gpu.work"))[owners]
+    work_names = np.append(spans.application["name"], spans.text_index(SpanName.WORK))[owners]
     rows, used = [], np.zeros(len(spans.texts), bool)
     for lane in lanes.lay_out(recording):
         of_kind = getattr(spans, lane.kind)
@@ -71,7 +72,7 @@ def _pack(column: Rows) -> str:
 
 def _caption(recording: Recording, count: int) -> str:
     spans = recording.spans
-    types = group(recording.processes, "gpu.operation.duration", "gpu.operation.type")
+    types = group(recording.processes, Metric.OPERATION_DURATION, Attribute.OPERATION_TYPE)
     ran = sum(types[name,].count for name in ON_DEVICE)
     drawn = np.isin(spans.operations["type"], list(map(spans.text_index, ON_DEVICE))).sum()
     caption = ""

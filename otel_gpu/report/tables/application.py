@@ -11,8 +11,15 @@ from otel_gpu.recording.totals import Process, group, largest_first
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables.collectives import DEVICE_TIMED
 from otel_gpu.report.tables.devices import PROCESS
+from otel_gpu.schema import Attribute, Metric, OperationType
 
-ON_DEVICE = ("kernel", "memcpy", "memset", "map", "graph")
+ON_DEVICE = (
+    OperationType.KERNEL,
+    OperationType.MEMCPY,
+    OperationType.MEMSET,
+    OperationType.MAP,
+    OperationType.GRAPH,
+)
 ROUNDING = 1e-6
 
 
@@ -61,7 +68,7 @@ def span_names(recording: Recording) -> Table:
         Column("root", "Root"),
         Column("own_gpu_time", "Own GPU time", units.seconds),
     ]
-    times = group(recording.processes, "gpu.span.time", "gpu.span.name", "gpu.span.root")
+    times = group(recording.processes, Metric.SPAN_TIME, Attribute.SPAN_NAME, Attribute.SPAN_ROOT)
     rows: list[Record] = [
         {"span": name or NO_SPAN, "root": root, "own_gpu_time": time.total}
         for (name, root), time in largest_first(times)
@@ -79,8 +86,8 @@ def _time_with_no_work_span(recording: Recording) -> float:
 
 def device_time(processes: list[Process]) -> float:
     """Of every operation that ran on a device, summed."""
-    types = group(processes, "gpu.operation.duration", "gpu.operation.type")
-    libraries = group(processes, "gpu.collective.duration", "gpu.collective.library")
+    types = group(processes, Metric.OPERATION_DURATION, Attribute.OPERATION_TYPE)
+    libraries = group(processes, Metric.COLLECTIVE_DURATION, Attribute.COLLECTIVE_LIBRARY)
     on_device = [types[name,] for name in ON_DEVICE] + [libraries[name,] for name in DEVICE_TIMED]
     return sum(time.total for time in on_device)
 

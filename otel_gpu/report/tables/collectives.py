@@ -11,11 +11,26 @@ from otel_gpu.recording.points import Amount, ratio
 from otel_gpu.recording.totals import Process, group, largest_first
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables.devices import PROCESS
+from otel_gpu.schema import (
+    Attribute,
+    CollectiveKind,
+    CollectiveLibrary,
+    Metric,
+    Overlap,
+    ResourceAttribute,
+)
 
-DEVICE_TIMED = ("nccl", "rccl")  # Other libraries' collectives are timed on the host.
-_KIND = "gpu.collective.operation", "gpu.collective.library"
+# Other libraries' collectives are timed on the host.
+DEVICE_TIMED = (CollectiveLibrary.NCCL, CollectiveLibrary.RCCL)
+_KIND = Attribute.COLLECTIVE_OPERATION, Attribute.COLLECTIVE_LIBRARY
 # In the others, a root or a sender can finish without its peers.
-_ALL_WAIT = {"all_reduce", "all_gather", "reduce_scatter", "all_to_all", "barrier"}
+_ALL_WAIT = {
+    CollectiveKind.ALL_REDUCE,
+    CollectiveKind.ALL_GATHER,
+    CollectiveKind.REDUCE_SCATTER,
+    CollectiveKind.ALL_TO_ALL,
+    CollectiveKind.BARRIER,
+}
 _FEWEST_CALLS = 10
 _SAME_COUNT = 0.9  # Killed ranks stop at different calls. Ranks of other groups differ by more.
 _STRAGGLER_SHARE = 0.5
@@ -38,9 +53,9 @@ class Straggler(NamedTuple):
 def stragglers(recording: Recording) -> Iterator[Straggler]:
     jobs: dict[tuple[str, tuple[str, ...]], dict[Process, Amount]] = defaultdict(dict)
     for process in recording.processes:
-        for kind, time in process.by("gpu.collective.duration", *_KIND).items():
+        for kind, time in process.by(Metric.COLLECTIVE_DURATION, *_KIND).items():
             if kind[0] in _ALL_WAIT and time.count >= _FEWEST_CALLS and process.rank is not None:
-                jobs[str(process.resource.get("gpu.job.id")), kind][process] = time
+                jobs[str(process.resource.get(ResourceAttribute.JOB_ID)), kind][process] = time
     for (_, kind), times in jobs.items():
         counts = [time.count for time in times.values()]
         one_run = len({process.rank for process in times}) == len(times) > 1
@@ -66,8 +81,8 @@ def collectives(recording: Recording) -> Table:
         Column("bandwidth", "Bandwidth", units.bandwidth),
         Column("straggler", "Straggler"),
     ]
-    sizes = group(recording.processes, "gpu.collective.size", *_KIND)
-    times = group(recording.processes, "gpu.collective.duration", *_KIND)
+    sizes = group(recording.processes, Metric.COLLECTIVE_SIZE, *_KIND)
+    times = group(recording.processes, Metric.COLLECTIVE_DURATION, *_KIND)
     late = {straggler.kind: straggler.process.label for straggler in stragglers(recording)}
     rows: list[Record] = [
         {
@@ -98,10 +113,10 @@ def ranks(recording: Recording) -> Table:
     ]
     rows: list[Record] = []
     for process in recording.processes:
-        if (time := process.amount("gpu.collective.duration")).count:
-            parts = process.by("gpu.communication.time", "gpu.collective.overlap")
-            exposed = parts["exposed",].total if parts else None
-            hidden = parts["hidden",].total
+        if (time := process.amount(Metric.COLLECTIVE_DURATION)).count:
+            parts = process.by(Metric.COMMUNICATION_TIME, Attribute.OVERLAP)
+            exposed = parts[Overlap.EXPOSED,].total if parts else None
+            hidden = parts[Overlap.HIDDEN,].total
             rows.append(
                 {
                     "process": process.label,

@@ -6,6 +6,7 @@ from otel_gpu import units
 from otel_gpu.recording.loader import Device, Recording
 from otel_gpu.recording.points import ratio
 from otel_gpu.report.table import Column, Record, Table
+from otel_gpu.schema import Attribute, Loss, Metric, TelemetryMetric
 
 PROCESS = Column("process", "Process")
 _DEVICE = [
@@ -33,9 +34,9 @@ def busy(recording: Recording) -> Table:
 
 def _busy(device: Device) -> Record:
     process = device.process
-    captured = process.amount("otel_gpu.capture.time").total
-    busy = process.amount("gpu.busy.time", device.id).total
-    gaps = process.amount("gpu.idle.duration", device.id)
+    captured = process.amount(Metric.CAPTURE_TIME).total
+    busy = process.amount(Metric.BUSY_TIME, device.id).total
+    gaps = process.amount(Metric.IDLE_DURATION, device.id)
     return {
         **_names(device),
         "captured": captured,
@@ -71,7 +72,9 @@ def power(recording: Recording) -> Table:
     # Processes that share a card each measure the whole of it.
     readers: dict[tuple[str, str], list[Device]] = defaultdict(list)
     for at, process in enumerate(recording.processes):
-        for (id_,) in {**process.by("hw.power", "hw.id"), **process.by("hw.energy", "hw.id")}:
+        drawn = process.by(TelemetryMetric.POWER, Attribute.DEVICE_ID)
+        used = process.by(TelemetryMetric.ENERGY, Attribute.DEVICE_ID)
+        for (id_,) in {**drawn, **used}:
             readers[process.host, id_].append(recording.device(at, id_))
     rows = [_power(devices) for devices in readers.values()]
     caption = "Of the whole card, whoever used it. Highs are of readings 5 s apart."
@@ -81,7 +84,8 @@ def power(recording: Recording) -> Table:
 def _power(readers: list[Device]) -> Record:
     def peak(metric: str) -> float | None:
         points = (p for device in readers for p in device.process.history[metric])
-        return max((p.amount.total for p in points if p.labels["hw.id"] == id_), default=None)
+        own = (point for point in points if point.labels[Attribute.DEVICE_ID] == id_)
+        return max((point.amount.total for point in own), default=None)
 
     id_ = readers[0].id
     energy, seconds = _energy(readers)
@@ -91,16 +95,18 @@ def _power(readers: list[Device]) -> Record:
         "energy": energy,
         "measured": seconds if energy is not None else None,
         "mean_power": ratio(energy, seconds),
-        "peak_power": peak("hw.power"),
-        "power_limit": readers[0].process.amount("hw.power.limit", id_).total or None,
-        "peak_temperature": peak("hw.temperature"),
-        "peak_memory": peak("hw.gpu.memory.usage"),
+        "peak_power": peak(TelemetryMetric.POWER),
+        "power_limit": readers[0].process.amount(TelemetryMetric.POWER_LIMIT, id_).total or None,
+        "peak_temperature": peak(TelemetryMetric.TEMPERATURE),
+        "peak_memory": peak(TelemetryMetric.MEMORY_USAGE),
     }
 
 
 def _energy(readers: list[Device]) -> tuple[float | None, float]:
     """Joules and the seconds that they cover. Time that two readings share counts once."""
-    points = [p for device in readers for p in device.process.points("hw.energy", device.id)]
+    points = [
+        p for device in readers for p in device.process.points(TelemetryMetric.ENERGY, device.id)
+    ]
     joules, covered, until = 0.0, 0, 0
     for point in sorted(points, key=lambda point: point.start):
         if (new := point.time - max(point.start, until)) > 0:
@@ -110,15 +116,15 @@ def _energy(readers: list[Device]) -> tuple[float | None, float]:
 
 
 _LOST = {
-    "buffer_full": "operations, missing from every total",
-    "invalid_time": "operations, missing from every total",
-    "unfinished": "operations, missing from every total",
-    "other_profiler": "launches, missing from every total",
-    "unrecorded": "launches, missing from every total",
-    "parent_lost": "launches, counted under no span",
-    "queue_full": "spans; metrics are whole",
-    "export_failed": "spans or points that a destination did not get",
-    "rejected": "spans or points that a server refused",
+    Loss.BUFFER_FULL: "operations, missing from every total",
+    Loss.INVALID_TIME: "operations, missing from every total",
+    Loss.UNFINISHED: "operations, missing from every total",
+    Loss.OTHER_PROFILER: "launches, missing from every total",
+    Loss.UNRECORDED: "launches, missing from every total",
+    Loss.PARENT_LOST: "launches, counted under no span",
+    Loss.QUEUE_FULL: "spans; metrics are whole",
+    Loss.EXPORT_FAILED: "spans or points that a destination did not get",
+    Loss.REJECTED: "spans or points that a server refused",
 }
 
 
@@ -132,7 +138,7 @@ def dropped(recording: Recording) -> Table:
     rows: list[Record] = [
         {"process": process.label, "reason": why, "count": lost.total, "effect": _LOST.get(why)}
         for process in recording.processes
-        for (why,), lost in process.by("otel_gpu.dropped", "reason").items()
+        for (why,), lost in process.by(Metric.DROPPED, Attribute.REASON).items()
         if lost.total
     ]
     return Table("dropped", "Dropped", columns, rows)

@@ -10,6 +10,7 @@ from otel_gpu.recording.points import Amount, ratio
 from otel_gpu.recording.spans import Spans
 from otel_gpu.recording.totals import group, largest_first
 from otel_gpu.report.table import Column, Record, Table
+from otel_gpu.schema import Attribute, Metric, OperationType
 
 
 class Launch(NamedTuple):
@@ -22,19 +23,21 @@ class Launch(NamedTuple):
 
 def durations(recording: Recording) -> dict[str, Amount]:
     """By kernel, the one with most time first."""
-    kernels = group(recording.processes, "gpu.kernel.duration", "gpu.kernel.name")
+    kernels = group(recording.processes, Metric.KERNEL_DURATION, Attribute.KERNEL_NAME)
     return {name: time for (name,), time in largest_first(kernels)}
 
 
 def categories(recording: Recording) -> dict[str, str]:
-    named = group(recording.processes, "gpu.kernel.time", "gpu.kernel.name", "gpu.kernel.category")
+    named = group(
+        recording.processes, Metric.KERNEL_TIME, Attribute.KERNEL_NAME, Attribute.KERNEL_CATEGORY
+    )
     return {name: category for name, category in named if category}
 
 
 def typical_launches(spans: Spans) -> dict[str, Launch]:
     """For each kernel, the launch at the middle of its time, with launches in order of length."""
     operations = spans.operations
-    at = np.flatnonzero(operations["type"] == spans.text_index("kernel"))
+    at = np.flatnonzero(operations["type"] == spans.text_index(OperationType.KERNEL))
     lengths = (operations["end"][at] - operations["start"][at]) + 1.0
     order = np.lexsort((lengths, operations["name"][at]))
     at, elapsed = at[order], np.append(0, np.cumsum(lengths[order]))
@@ -92,7 +95,7 @@ def others(recording: Recording) -> Table:
         Column("mean", "Mean", units.seconds),
         Column("max", "Max", units.seconds),
     ]
-    types = group(recording.processes, "gpu.operation.duration", "gpu.operation.type")
+    types = group(recording.processes, Metric.OPERATION_DURATION, Attribute.OPERATION_TYPE)
     rows: list[Record] = [
         {"type": name, "count": time.count, "time": time.total, "mean": time.mean, "max": time.max}
         for (name,), time in largest_first(types)
@@ -107,8 +110,8 @@ def calls(recording: Recording) -> Table:
         Column("time", "Total", units.seconds),
         Column("mean", "Mean", units.seconds),
     ]
-    counts = group(recording.processes, "gpu.api.calls", "gpu.api.name")
-    times = group(recording.processes, "gpu.api.time", "gpu.api.name")
+    counts = group(recording.processes, Metric.CALLS, Attribute.CALL_NAME)
+    times = group(recording.processes, Metric.CALL_TIME, Attribute.CALL_NAME)
     rows: list[Record] = [
         {
             "call": key[0],

@@ -5,9 +5,8 @@ from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.points import ratio
 from otel_gpu.recording.totals import group, largest_first
 from otel_gpu.report.table import Column, Record, Table
+from otel_gpu.schema import Attribute, Metric
 
-DIRECTION, HOST_MEMORY = "gpu.transfer.direction", "gpu.transfer.host_memory"
-TRIGGER = "gpu.migration.trigger"
 _COUNT = Column("count", "Count", units.count)
 _AMOUNTS = [
     Column("size", "Size", units.size),
@@ -26,13 +25,13 @@ def transfers(recording: Recording) -> Table:
     ]
     processes = recording.processes
     # Only the counters are in every recording.
-    detailed = all(p.points("gpu.copy.size") for p in processes if p.points("gpu.transfer.size"))
+    detailed = all(p.points(Metric.COPY_SIZE) for p in processes if p.points(Metric.TRANSFER_SIZE))
     sizes, times = (
-        group(processes, metric, DIRECTION, HOST_MEMORY)
+        group(processes, metric, Attribute.TRANSFER_DIRECTION, Attribute.HOST_MEMORY)
         for metric in (
-            ("gpu.copy.size", "gpu.copy.duration")
+            (Metric.COPY_SIZE, Metric.COPY_DURATION)
             if detailed
-            else ("gpu.transfer.size", "gpu.transfer.time")
+            else (Metric.TRANSFER_SIZE, Metric.TRANSFER_TIME)
         )
     )
     rows: list[Record] = [
@@ -50,8 +49,8 @@ def transfers(recording: Recording) -> Table:
 
 def allocations(recording: Recording) -> Table:
     columns = [Column("operation", "Operation"), _COUNT, Column("size", "Size", units.size)]
-    sizes = group(recording.processes, "gpu.memory.size", "gpu.memory.operation")
-    counts = group(recording.processes, "gpu.memory.operations", "gpu.memory.operation")
+    sizes = group(recording.processes, Metric.MEMORY_SIZE, Attribute.MEMORY_OPERATION)
+    counts = group(recording.processes, Metric.MEMORY_OPERATIONS, Attribute.MEMORY_OPERATION)
     rows: list[Record] = [
         {"operation": key[0], "count": count.total, "size": sizes[key].total}
         for key, count in counts.items()
@@ -61,14 +60,15 @@ def allocations(recording: Recording) -> Table:
 
 def paging(recording: Recording) -> Table:
     processes = recording.processes
-    times = group(processes, "gpu.migration.time", DIRECTION, TRIGGER)
+    keys = Attribute.TRANSFER_DIRECTION, Attribute.MIGRATION_TRIGGER
+    times = group(processes, Metric.MIGRATION_TIME, *keys)
     rows: list[Record] = [
         {"event": f"{side} page faults", "count": faults.total}
-        for (side,), faults in group(processes, "gpu.page_faults", "gpu.page_fault.side").items()
+        for (side,), faults in group(processes, Metric.PAGE_FAULTS, Attribute.FAULT_SIDE).items()
     ]
     rows += [
         {"event": "thrashing", "count": events.total}
-        for events in group(processes, "gpu.page_thrashing").values()
+        for events in group(processes, Metric.THRASHING).values()
     ]
     rows += [
         {
@@ -77,7 +77,7 @@ def paging(recording: Recording) -> Table:
             "count": sizes.count,
             **_amounts(sizes.total, times[key].total),
         }
-        for key, sizes in group(processes, "gpu.migration.size", DIRECTION, TRIGGER).items()
+        for key, sizes in group(processes, Metric.MIGRATION_SIZE, *keys).items()
     ]
     columns = [Column("event", "Event"), Column("trigger", "Trigger"), _COUNT, *_AMOUNTS]
     return Table("paging", "Unified memory", columns, rows)

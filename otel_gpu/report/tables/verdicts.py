@@ -8,17 +8,17 @@ from otel_gpu.recording.points import ratio
 from otel_gpu.recording.totals import group
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables.kernels import durations
+from otel_gpu.schema import Attribute, DefaultCounter, Metric, Stall
 
 SATURATED = 0.6  # Of a unit's peak.
 _HOT = 0.01  # Of all kernel time.
 _FEWEST_SAMPLES = 100
-_KERNEL, _COUNTER = "gpu.kernel.name", "gpu.counter.name"
-_COMPUTE = "tensor_activity", "issue_activity"
+_COMPUTE = DefaultCounter.TENSOR_ACTIVITY, DefaultCounter.ISSUE_ACTIVITY
 _PHRASES = {
-    "dram_utilization": "DRAM at {} of peak",
-    "tensor_activity": "tensor cores {} active",
-    "issue_activity": "{} of issue slots used",
-    "occupancy": "occupancy {}",
+    DefaultCounter.DRAM_UTILIZATION: "DRAM at {} of peak",
+    DefaultCounter.TENSOR_ACTIVITY: "tensor cores {} active",
+    DefaultCounter.ISSUE_ACTIVITY: "{} of issue slots used",
+    DefaultCounter.OCCUPANCY: "occupancy {}",
 }
 
 
@@ -29,9 +29,9 @@ def verdicts(recording: Recording) -> Table:
         Column("verdict", "Verdict"),
         Column("evidence", "Evidence"),
         Column("compute", "Compute", units.share, brief=False),
-        Column("dram_utilization", "DRAM", units.share, brief=False),
-        Column("dram_bandwidth", "Bandwidth", units.bandwidth, brief=False),
-        Column("l2_hit_rate", "L2 hits", units.share, brief=False),
+        Column(DefaultCounter.DRAM_UTILIZATION, "DRAM", units.share, brief=False),
+        Column(DefaultCounter.DRAM_BANDWIDTH, "Bandwidth", units.bandwidth, brief=False),
+        Column(DefaultCounter.L2_HIT_RATE, "L2 hits", units.share, brief=False),
         Column("measured", "Measured", units.share, brief=False),
     ]
     counters, covered = _counters(recording)
@@ -59,11 +59,12 @@ def verdicts(recording: Recording) -> Table:
 
 
 def _verdict(compute: float, values: dict[str, float]) -> str | None:
-    memory = values.get("dram_utilization", 0)
+    memory = values.get(DefaultCounter.DRAM_UTILIZATION, 0)
     if max(compute, memory) >= SATURATED:
         return "compute-bound" if compute > memory else "memory-bound"
     # A unit that was not measured may be the saturated one.
-    return "latency-bound" if values.keys() >= {*_COMPUTE, "dram_utilization"} else None
+    all_measured = values.keys() >= {*_COMPUTE, DefaultCounter.DRAM_UTILIZATION}
+    return "latency-bound" if all_measured else None
 
 
 def _describe(values: dict[str, float]) -> str:
@@ -74,12 +75,14 @@ def _describe(values: dict[str, float]) -> str:
 
 def _counters(recording: Recording) -> tuple[dict[str, dict[str, float]], dict[str, float]]:
     """Each kernel's means, weighted by the time that they cover, and the most that one covers."""
+    keys = Attribute.KERNEL_NAME, Attribute.COUNTER_NAME
     sums: dict[tuple[str, str], float] = defaultdict(float)
     for process in recording.processes:
-        times = process.by("gpu.kernel.counter.time", "hw.id", _KERNEL, _COUNTER)
-        for key, mean in process.by("gpu.kernel.counter.value", "hw.id", _KERNEL, _COUNTER).items():
+        times = process.by(Metric.KERNEL_COUNTER_TIME, Attribute.DEVICE_ID, *keys)
+        readings = process.by(Metric.KERNEL_COUNTER_VALUE, Attribute.DEVICE_ID, *keys)
+        for key, mean in readings.items():
             sums[key[1], key[2]] += mean.total * times[key].total
-    weights = group(recording.processes, "gpu.kernel.counter.time", _KERNEL, _COUNTER)
+    weights = group(recording.processes, Metric.KERNEL_COUNTER_TIME, *keys)
     means: dict[str, dict[str, float]] = defaultdict(dict)
     covered: dict[str, float] = defaultdict(float)
     for (kernel, counter), weighted in sums.items():
@@ -93,17 +96,18 @@ def _counters(recording: Recording) -> tuple[dict[str, dict[str, float]], dict[s
 def _stalls(recording: Recording) -> dict[str, str]:
     def tally(metric: str, *keys: str) -> dict[str, Counter[tuple[str, ...]]]:
         kernels: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
-        for key, samples in group(recording.processes, metric, _KERNEL, *keys).items():
+        grouped = group(recording.processes, metric, Attribute.KERNEL_NAME, *keys)
+        for key, samples in grouped.items():
             kernels[key[0]][key[1:]] += round(samples.total)
         return kernels
 
-    category = "gpu.stall.category"
-    categories = tally("gpu.kernel.stall.samples", category)
-    reasons = tally("gpu.kernel.stall.samples", category, "gpu.stall.reason")
-    lines = tally("gpu.kernel.stall.line.samples", category, "code.file.path", "code.line.number")
+    category = Attribute.STALL_CATEGORY
+    categories = tally(Metric.STALL_SAMPLES, category)
+    reasons = tally(Metric.STALL_SAMPLES, category, Attribute.STALL_REASON)
+    lines = tally(Metric.STALL_LINE_SAMPLES, category, Attribute.CODE_FILE, Attribute.CODE_LINE)
     described = {}
     for kernel, samples in categories.items():
-        stalled = [(key[0], n) for key, n in samples.most_common() if key != ("none",)]
+        stalled = [(key[0], n) for key, n in samples.most_common() if key != (Stall.NONE,)]
         if stalled and samples.total() >= _FEWEST_SAMPLES:
             worst, count = stalled[0]
             reason = next(key[1] for key, _ in reasons[kernel].most_common() if key[0] == worst)
