@@ -22,6 +22,17 @@ find_path(CUPTI_INCLUDE cupti.h HINTS ${nvidia_packages} PATH_SUFFIXES cu13/incl
 add_library(cupti_headers INTERFACE)
 target_include_directories(cupti_headers SYSTEM INTERFACE "${CUPTI_INCLUDE}")
 
+# The names that Python and C++ share. The header is made while configuring, so that no target has
+# to wait for it and linters find it before anything is built.
+set(generated "${PROJECT_BINARY_DIR}/generated")
+set(schema_generator "${PROJECT_SOURCE_DIR}/scripts/generate_schema_header.py")
+execute_process(COMMAND "${Python_EXECUTABLE}" "${schema_generator}" "${generated}/model/schema.h" RESULT_VARIABLE failed)
+if(failed)
+  message(FATAL_ERROR "model/schema.h could not be generated from otel_gpu/schema.py")
+endif()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS otel_gpu/schema.py "${schema_generator}")
+include_directories("${generated}")
+
 add_library(warnings INTERFACE)
 if(OTEL_GPU_DEVELOP)
   # GCC 12 sees overlapping copies in std::string where there are none.

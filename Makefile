@@ -44,7 +44,8 @@ format: .venv/lint
 
 develop: .venv/develop
 
-.venv/develop: .venv/tools $(MPIS) $(NATIVE) CMakeLists.txt $(shell find tests benchmarks -name CMakeLists.txt)
+.venv/develop: .venv/tools $(MPIS) $(NATIVE) CMakeLists.txt $(shell find tests benchmarks -name CMakeLists.txt) \
+		otel_gpu/schema.py scripts/generate_schema_header.py
 	$(INSTALL) --editable '.[demo]'
 	@cat build/develop/tests/abi/left-out.txt
 	scripts/ensure-opencl $(CURDIR)/$(BIN)/python
