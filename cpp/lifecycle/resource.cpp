@@ -14,6 +14,7 @@
 #include "base/pairs.h"
 #include "base/text.h"
 #include "model/job.h"
+#include "model/schema.h"
 #include "otlp/common.h"
 
 namespace otel_gpu::lifecycle {
@@ -50,19 +51,19 @@ std::string instance_id() {
 
 ResourceAttributes process_attributes() {
   const Job job = current_job();
-  ResourceAttributes values{{"service.instance.id", instance_id()},
-                            {"host.name", exportable(host_name(), kLongestText)}};
-  if (!job.id.empty()) values["gpu.job.id"] = job.id;
-  if (job.rank) values["gpu.rank"] = *job.rank;
-  if (job.local_rank) values["gpu.local_rank"] = *job.local_rank;
-  if (job.world_size) values["gpu.world_size"] = *job.world_size;
+  ResourceAttributes values{{resource_attribute::kServiceInstanceId, instance_id()},
+                            {resource_attribute::kHostName, exportable(host_name(), kLongestText)}};
+  if (!job.id.empty()) values[resource_attribute::kJobId] = job.id;
+  if (job.rank) values[std::string(attribute::kRank)] = *job.rank;
+  if (job.local_rank) values[resource_attribute::kLocalRank] = *job.local_rank;
+  if (job.world_size) values[resource_attribute::kWorldSize] = *job.world_size;
   return values;
 }
 
 std::string resource_without_sdk() {
   const std::string program = program_invocation_short_name;
   ResourceAttributes values = process_attributes();
-  values.insert({{"service.name", "unknown_service:" + program},
+  values.insert({{resource_attribute::kServiceName, "unknown_service:" + program},
                  {"process.executable.name", program},
                  {"telemetry.sdk.name", "otel-gpu"},
                  {"telemetry.sdk.language", "cpp"},
@@ -70,8 +71,8 @@ std::string resource_without_sdk() {
   for (const auto& [key, value] : environment_pairs("OTEL_RESOURCE_ATTRIBUTES"))
     values[key] = value;
   if (const std::string_view name = environment("OTEL_SERVICE_NAME"); !name.empty())
-    values["service.name"] = std::string(name);
-  values["process.pid"] = getpid();
+    values[resource_attribute::kServiceName] = std::string(name);
+  values[resource_attribute::kProcessId] = getpid();
 
   std::string resource;
   otlp::ProtoWriter out(resource);

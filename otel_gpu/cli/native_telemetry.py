@@ -10,6 +10,7 @@ from otel_gpu.cli.native_files import NativeFile
 from otel_gpu.devices.telemetry import Telemetry
 from otel_gpu.recording import reader
 from otel_gpu.recording.writer import Recording
+from otel_gpu.schema import Attribute, Metric
 from otel_gpu.sdk.objects import SCOPE, attributes
 
 _PERIOD = 5.0
@@ -59,7 +60,7 @@ class _Process:
         if last:
             self._telemetry.finish()
         ours = self._envelope.resource_metrics[0]
-        rank = attributes(ours.resource.attributes).get("gpu.rank")
+        rank = attributes(ours.resource.attributes).get(Attribute.RANK)
         if metrics := list(self._telemetry.read(rank if isinstance(rank, int) else None)):
             del ours.scope_metrics[:]
             ours.scope_metrics.add(
@@ -72,11 +73,11 @@ class _Process:
 
     def _watch(self, request: ExportMetricsServiceRequest) -> None:
         devices = [
-            attributes(point.attributes)["hw.id"]
+            attributes(point.attributes)[Attribute.DEVICE_ID]
             for metric in request.resource_metrics[0].scope_metrics[0].metrics
-            if metric.name == "gpu.busy.time"
+            if metric.name == Metric.BUSY_TIME
             for point in metric.sum.data_points
-            if "hw.id" in attributes(point.attributes)
+            if Attribute.DEVICE_ID in attributes(point.attributes)
         ]
         if devices:
             self._envelope = request

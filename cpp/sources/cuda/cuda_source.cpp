@@ -41,7 +41,9 @@ void CudaSource::set_capturing(bool capturing) {
 Nanos CudaSource::poll(EventSink& sink) {
   if (!unified_memory_ && driver_.initialised())
     unified_memory_ = activity_.enable_unified_memory();
-  if (unified_memory_) sink.set_status("unified_memory", *unified_memory_ ? "on" : "unavailable");
+  if (unified_memory_)
+    sink.set_status(feature::kUnifiedMemory,
+                    *unified_memory_ ? feature_status::kOn : feature_status::kUnavailable);
   const Nanos reported_until = report(activity_.harvest(false), sink);
   report_gaps(reported_until, false, sink);
   return reported_until;
@@ -101,7 +103,7 @@ void CudaSource::report_gaps(Nanos reported_until, bool last, EventSink& sink) {
   const std::uint64_t missing = decoder_.missing().count(reported_until, last);
   losses_.add(Loss::unrecorded, missing);
   if (const CUptiResult error = subscriber_.fatal_error(); error != CUPTI_SUCCESS) {
-    sink.set_status("cuda", "stopped");
+    sink.set_status(feature::kCuda, feature_status::kStopped);
     if (!std::exchange(warned_of_stop_, true))
       warn("CUPTI has shut itself down, so later CUDA work is neither traced nor counted: " +
            cupti_.explain(error));
@@ -114,7 +116,7 @@ void CudaSource::report_gaps(Nanos reported_until, bool last, EventSink& sink) {
   const DeviceLaunches launched = subscriber_.device_launches();
   const bool graphs_recorded = whole_graphs_ && cupti_.enable_device_graphs != nullptr;
   if (!launched.kernels && (!launched.graphs || graphs_recorded)) return;
-  sink.set_status("device_launches", "unavailable");
+  sink.set_status(feature::kDeviceLaunches, feature_status::kUnavailable);
   if (!std::exchange(warned_of_device_launches_, true))
     warn(
         "this program has kernels that launch others from the device; CUPTI does not record those "
