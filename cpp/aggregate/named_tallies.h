@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "aggregate/series_table.h"
+#include "model/schema.h"
 
 namespace otel_gpu {
 
@@ -37,7 +38,7 @@ class NamedTallies {
     void add_to_other(const SeriesName& name, const Tally& tally);
     void add_to_rest(const SeriesTable::Unnamed& unnamed);
 
-    SeriesTable named_{{.any = 128, .hot = 512}};
+    SeriesTable named_{{.any = kUnconditionalSeries, .hot = 512}};
     SeriesTable others_{{.any = 64, .hot = 128}};  // By their qualifier.
     Tally rest_;
     SeriesTable::Period period_;

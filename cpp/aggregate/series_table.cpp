@@ -6,6 +6,8 @@
 #include <ranges>
 #include <tuple>
 
+#include "model/schema.h"
+
 namespace otel_gpu {
 namespace {
 
@@ -15,8 +17,6 @@ constexpr double kRecentTimeKept = 0.9;
 constexpr std::size_t kMaxWaiting = 4096;
 constexpr std::size_t kMaxOnceHot = 512;
 constexpr std::uint32_t kReportedPeriods = 3;
-// otel_gpu/export/capped_series.py must remember a series for at least as long.
-constexpr std::uint32_t kRememberedPeriods = 64;
 
 bool is_hot(Nanos time, const SeriesTable::Period& period) {
   return time > period.time / kHotIsOneIn;
@@ -67,7 +67,7 @@ SeriesTable::Unnamed SeriesTable::end_period(const Period& period) {
     if (series.retired_for) ++*series.retired_for;
   }
   std::erase_if(series_,
-                [](const auto& item) { return item.second.retired_for > kRememberedPeriods; });
+                [](const auto& item) { return item.second.retired_for > kRememberedReadings; });
   return unnamed;
 }
 

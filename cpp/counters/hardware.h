@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "model/schema.h"
 
 // What a vendor implements to offer counters and stalls. Each sampler is used by one thread of
 // ours.
@@ -21,15 +22,6 @@ struct Offer {
   std::string unit;
   std::string description;
 };
-
-// The default set, which means the same on every vendor's device.
-inline constexpr const char* kSmActivity = "sm_activity";
-inline constexpr const char* kOccupancy = "occupancy";
-inline constexpr const char* kTensorActivity = "tensor_activity";
-inline constexpr const char* kIssueActivity = "issue_activity";
-inline constexpr const char* kDramBandwidth = "dram_bandwidth";
-inline constexpr const char* kDramUtilization = "dram_utilization";
-inline constexpr const char* kL2HitRate = "l2_hit_rate";
 
 inline constexpr double kPercent = 0.01;
 inline constexpr const char* kPerSecond = ".per_second";
@@ -51,8 +43,8 @@ struct Sample {
 };
 
 enum class Status : std::uint8_t { on, busy, denied, unavailable };
-inline constexpr auto kStatuses =
-    std::to_array<std::string_view>({"on", "busy", "denied", "unavailable"});
+inline constexpr auto kStatuses = std::array{feature_status::kOn, feature_status::kBusy,
+                                             feature_status::kDenied, feature_status::kUnavailable};
 
 // Says what is wrong and what to do. Only a busy device is tried again.
 struct Refusal : std::runtime_error {
@@ -86,11 +78,6 @@ class CounterSampler : public Sampler {
   virtual std::uint64_t read(std::vector<Sample>& samples) = 0;
   [[nodiscard]] virtual Nanos read_period() const { return 100 * kMillisecond; }
 };
-
-// `none` is an instruction that was issued.
-enum class Stall : std::uint8_t { memory, compute, synchronization, other, none };
-inline constexpr auto kStalls =
-    std::to_array<std::string_view>({"memory", "compute", "synchronization", "other", "none"});
 
 struct StallSamples {
   std::string kernel;  // Its symbol.

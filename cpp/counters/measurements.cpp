@@ -125,8 +125,8 @@ Snapshot Measurements::snapshot() {
     counters = std::max(counters, sampled->counters);
     stalls = std::max(stalls, sampled->stalls);
   }
-  if (counters) snapshot.statuses["counters"] = kStatuses[index_of(*counters)];
-  if (stalls) snapshot.statuses["stalls"] = kStatuses[index_of(*stalls)];
+  if (counters) snapshot.statuses[feature::kCounters] = kStatuses[index_of(*counters)];
+  if (stalls) snapshot.statuses[feature::kStalls] = kStatuses[index_of(*stalls)];
   return snapshot;
 }
 

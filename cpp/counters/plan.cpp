@@ -9,8 +9,6 @@
 namespace otel_gpu::counters {
 namespace {
 
-constexpr std::string_view kAttributePrefix = "gpu.counter.";
-
 struct Meaning {
   const char* name;
   const char* unit;
@@ -33,7 +31,7 @@ std::size_t place(Sources& sources, const std::string& source) {
 
 Pass with(Pass pass, const Counter& counter) {
   Column column{.counter = counter,
-                .attribute = std::string(kAttributePrefix) + counter.name,
+                .attribute = std::string(kCounterAttributePrefix) + counter.name,
                 .value = place(pass.sources, counter.source),
                 .weight = {}};
   if (!counter.weight.empty()) column.weight = place(pass.sources, counter.weight);

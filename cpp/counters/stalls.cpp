@@ -63,7 +63,7 @@ void Stalls::add(const StallSamples& samples) {
 
 void Stalls::read(Readings& readings) const {
   if (total_ < kFewestSamples) return;
-  using namespace otlp::attribute;
+  using namespace attribute;
   std::size_t category = 0;
   for (const std::string_view key : {kStallMemory, kStallCompute, kStallSync, kStallOther}) {
     readings.push_back(
