@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "capture/tracer.h"
+#include "model/schema.h"
 
 namespace otel_gpu {
 namespace ranges {
@@ -353,7 +354,7 @@ void task_ended(Task task) noexcept {
 }
 
 Parent start_step(const Parent& around, std::int64_t number, Nanos time) noexcept {
-  Note note = starting(around, Kind::step, "train.step", time);
+  Note note = starting(around, Kind::step, span_name::kTrainingStep, time);
   note.number = number;
   const Parent step = started(note);
   if (step.range != 0) stack.step_started(step, around.known() ? around : Parent{});

@@ -7,6 +7,7 @@
 #include "base/api.h"
 #include "capture/tasks.h"
 #include "model/parent.h"
+#include "model/schema.h"
 
 // Stretches of a thread's time that the program has named: NVTX, ROCTx and ITT ranges, and training
 // steps. These calls work before any GPU runtime has started. They take no lock and allocate
@@ -27,7 +28,7 @@ OTEL_GPU_API void task_ended(Task task) noexcept;
 
 enum class Phase : std::uint8_t { data, forward, backward, optimizer };
 inline constexpr auto kPhases =
-    std::to_array<std::string_view>({"data", "forward", "backward", "optimizer"});
+    std::array{span_name::kData, span_name::kForward, span_name::kBackward, span_name::kOptimizer};
 
 // Steps and phases cover the launches for which the ParentReader gives what these return, and may
 // be started from within it. With no span in `around`, a step is the root of `around.trace`.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "model/schema.h"
 #include "pytorch/module_calls.h"
 #include "pytorch/torch_library.h"
 
@@ -289,7 +290,7 @@ void TrainingLoop::start_phase(Phase phase, Nanos time) noexcept {
 
 void TrainingLoop::end_step(Nanos time) noexcept {
   enter(Stage::outside, time);
-  if (step_.open) ranges::end(step_.range, time, step_.trains ? "" : "evaluation");
+  if (step_.open) ranges::end(step_.range, time, step_.trains ? "" : span_name::kEvaluation);
   if (step_.trains) ++number_;
   step_ = {};
   batch_ = {};

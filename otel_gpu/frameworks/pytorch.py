@@ -16,6 +16,7 @@ from otel_gpu.frameworks import pytorch_calls
 from otel_gpu.lifecycle.providers import Providers
 from otel_gpu.lifecycle.sampled_spans import SampledSpans
 from otel_gpu.messages import say
+from otel_gpu.schema import SpanName
 
 # The releases whose headers agree with cpp/pytorch/torch_abi.h.
 _OLDEST, _NEWEST = (2, 3), (2, 16)
@@ -69,7 +70,9 @@ class PyTorch:
                 _native.set_step_trace(outer.trace_id, outer.span_id, outer.trace_flags.sampled)
             else:
                 trace_id = secrets.randbits(128)  # Programs seed `random`, and rely on its order.
-                _native.set_step_trace(trace_id, 0, self._providers.samples(trace_id, "train.step"))
+                _native.set_step_trace(
+                    trace_id, 0, self._providers.samples(trace_id, SpanName.TRAINING_STEP)
+                )
         self._switch.set_step_open(_native.steps_want_capture())
 
 
