@@ -19,6 +19,7 @@ from otel_gpu.launch import sdk_setup
 from otel_gpu.lifecycle.pipeline import encode_resource
 from otel_gpu.messages import say
 from otel_gpu.recording.writer import Recording
+from otel_gpu.schema import ResourceAttribute
 from otel_gpu.sdk import job
 from otel_gpu.sdk.objects import SCOPE
 from otel_gpu.sdk.providers import readers_of
@@ -115,7 +116,7 @@ def _connect(
 def _set_defaults(interval: float) -> None:
     os.environ[_INTERVAL.name] = str(interval * 1000)
     os.environ["OTEL_TRACES_EXPORTER"] = os.environ["OTEL_LOGS_EXPORTER"] = "none"
-    if "service.name" not in OTELResourceDetector().detect().attributes:
+    if ResourceAttribute.SERVICE_NAME not in OTELResourceDetector().detect().attributes:
         os.environ["OTEL_SERVICE_NAME"] = "otel-gpu-monitor"
     settings.try_no_server_if_only_recording()
     if settings.sdk_disabled():

@@ -9,7 +9,8 @@ from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.sdk.metrics import Counter, Histogram
 from opentelemetry.sdk.metrics.export import AggregationTemporality
 
-from otel_gpu.recording.capped_series import CAPPED_METRICS, REMEMBERED_READINGS, series_key
+from otel_gpu.recording.capped_series import CAPPED_METRICS, series_key
+from otel_gpu.schema import REMEMBERED_READINGS
 
 
 class Deltas:

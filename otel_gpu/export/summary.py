@@ -6,6 +6,7 @@ from typing import Any
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
+from otel_gpu.schema import Attribute, Metric, OperationType
 from otel_gpu.sdk.objects import attributes, number
 from otel_gpu.units import printable
 
@@ -18,11 +19,11 @@ Points = dict[str, dict[tuple[str, ...], Any]]
 def summarise(request: ExportMetricsServiceRequest) -> str:
     devices = _by_device(request)
     process = devices[""]
-    seconds = number(process["otel_gpu.capture.time"][()])
+    seconds = number(process[Metric.CAPTURE_TIME][()])
     lines = [
         line for device, points in devices.items() for line in _device(device, points, seconds)
     ]
-    counts = {reason: number(point) for (reason,), point in process["otel_gpu.dropped"].items()}
+    counts = {reason: number(point) for (reason,), point in process[Metric.DROPPED].items()}
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
     return "\n".join(
         f"  {line}" for line in [*(lines or ["no GPU work"]), f"dropped: {dropped or 'nothing'}"]
@@ -34,8 +35,8 @@ def _by_device(request: ExportMetricsServiceRequest) -> dict[str, Points]:
     for metric in request.resource_metrics[0].scope_metrics[0].metrics:
         for point in getattr(metric, str(metric.WhichOneof("data"))).data_points:
             labels = attributes(point.attributes)
-            labels.pop("gpu.rank", None)
-            device = labels.pop("hw.id", "")
+            labels.pop(Attribute.RANK, None)
+            device = labels.pop(Attribute.DEVICE_ID, "")
             devices[device][metric.name][tuple(labels.values())] = point
     return devices
 
@@ -43,8 +44,8 @@ def _by_device(request: ExportMetricsServiceRequest) -> dict[str, Points]:
 def _device(device: str, points: Points, seconds: float) -> Iterator[str]:
     rows = [*_kernels(points), *_others(points)]
     # Telemetry also covers devices with no totals, such as a MIG instance's card.
-    if device and points["gpu.busy.time"]:
-        busy = number(points["gpu.busy.time"][()])
+    if device and points[Metric.BUSY_TIME]:
+        busy = number(points[Metric.BUSY_TIME][()])
         share = f" ({busy / seconds:.0%})" if seconds else ""
         yield f"{device}: busy {busy * 1e3:,.1f} ms of {seconds * 1e3:,.1f} ms{share}"
     elif rows:
@@ -55,11 +56,11 @@ def _device(device: str, points: Points, seconds: float) -> Iterator[str]:
 
 
 def _kernels(points: Points) -> Iterator[tuple[float, str, str]]:
-    launches = points["gpu.kernel.launches"]
+    launches = points[Metric.KERNEL_LAUNCHES]
     kernels = sorted(
         (
             (number(time), number(launches[name]), name[0])
-            for name, time in points["gpu.kernel.time"].items()
+            for name, time in points[Metric.KERNEL_TIME].items()
         ),
         reverse=True,
     )
@@ -74,21 +75,21 @@ def _kernels(points: Points) -> Iterator[tuple[float, str, str]]:
 
 
 def _others(points: Points) -> Iterator[tuple[float | None, str, str]]:
-    for key, time in points["gpu.transfer.time"].items():
-        yield number(time), _size(number(points["gpu.transfer.size"][key])), f"memcpy {key[0]}"
-    if graphs := points["gpu.operation.duration"].get(("graph",)):
+    for key, time in points[Metric.TRANSFER_TIME].items():
+        yield number(time), _size(number(points[Metric.TRANSFER_SIZE][key])), f"memcpy {key[0]}"
+    if graphs := points[Metric.OPERATION_DURATION].get((OperationType.GRAPH,)):
         yield graphs.sum, f"{graphs.count:,} x", "graph"
-    for (operation, library), durations in points["gpu.collective.duration"].items():
+    for (operation, library), durations in points[Metric.COLLECTIVE_DURATION].items():
         yield durations.sum, f"{durations.count:,} x", f"{library} {operation}"
-    for key, time in points["gpu.migration.time"].items():
+    for key, time in points[Metric.MIGRATION_TIME].items():
         yield (
             number(time),
-            _size(points["gpu.migration.size"][key].sum),
+            _size(points[Metric.MIGRATION_SIZE][key].sum),
             f"migration {key[0]} ({key[1]})",
         )
-    for (side,), faults in points["gpu.page_faults"].items():
+    for (side,), faults in points[Metric.PAGE_FAULTS].items():
         yield None, f"{number(faults):,} x", f"{side} page faults"
-    for thrashing in points["gpu.page_thrashing"].values():
+    for thrashing in points[Metric.THRASHING].values():
         yield None, f"{number(thrashing):,} x", "thrashing"
 
 

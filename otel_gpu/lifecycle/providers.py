@@ -13,6 +13,7 @@ from otel_gpu import _native
 from otel_gpu.lifecycle.sampled_spans import SampledSpans
 from otel_gpu.messages import say
 from otel_gpu.recording.writer import Recording, SpanRecorder, metric_recorder
+from otel_gpu.schema import SpanName
 from otel_gpu.sdk import internals, job, private_random, span_fields, span_processors
 from otel_gpu.sdk.providers import readers_of
 from otel_gpu.sdk.sampling import sampling_bound
@@ -120,7 +121,7 @@ class Providers:
         """The program's own."""
         return [reader for reader in readers_of(self.meter) if reader is not self._metric_recorder]
 
-    def samples(self, trace_id: int, name: str = "gpu.work") -> bool:
+    def samples(self, trace_id: int, name: str = SpanName.WORK) -> bool:
         """Whether to keep a trace that has no application span at its root."""
         sampler: Any = getattr(self.tracer, "sampler", None)
         if sampler is None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from opentelemetry.sdk.resources import Resource
 
 from otel_gpu import _native
+from otel_gpu.schema import ResourceAttribute
 from otel_gpu.sdk.providers import own_resource
 
 _instance_ids: set[object] = set()  # Ours, and those of the parents that we forked from.
@@ -25,10 +26,11 @@ def current() -> Job:
 def describe(resource: Resource) -> Resource:
     """Adds what tells this process from all others. What the user has set is kept."""
     known = _native.process_attributes()
-    _instance_ids.add(instance := known["service.instance.id"])
-    own: dict[str, str | int] = {"process.pid": os.getpid()}
-    if resource.attributes.get("service.instance.id") in _instance_ids:
-        own["service.instance.id"] = instance  # A forked child has its parent's resource.
+    _instance_ids.add(instance := known[ResourceAttribute.SERVICE_INSTANCE_ID])
+    own: dict[str, str | int] = {ResourceAttribute.PROCESS_ID: os.getpid()}
+    if resource.attributes.get(ResourceAttribute.SERVICE_INSTANCE_ID) in _instance_ids:
+        # A forked child has its parent's resource.
+        own[ResourceAttribute.SERVICE_INSTANCE_ID] = instance
     return Resource(known).merge(resource).merge(Resource(own))
 
 

@@ -14,8 +14,9 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from otel_gpu import __version__
+from otel_gpu.schema import SCOPE_NAME
 
-SCOPE = InstrumentationScope("otel_gpu", __version__)
+SCOPE = InstrumentationScope(SCOPE_NAME, __version__)
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
 
 
