@@ -19,7 +19,7 @@ struct Payload {
 // Times blocking collectives on the thread that calls them.
 class MpiSource final : public HostCollectives<MpiSource> {
  public:
-  explicit MpiSource(Tracer& tracer) : HostCollectives(tracer, "mpi") {}
+  explicit MpiSource(Tracer& tracer) : HostCollectives(tracer, collective_library::kMpi) {}
 
   template <class Forward>
   int trace(Communicators::Entry& entry, CollectiveKind kind, std::uint64_t sequence,

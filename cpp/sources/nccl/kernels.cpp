@@ -85,7 +85,7 @@ void Kernels::complete(std::uint32_t correlation, std::uint64_t node, Names& nam
   } else {
     return;
   }
-  event.name = names.collective(description.kind, "nccl", true);
+  event.name = names.collective(description.kind, collective_library::kNccl, true);
   event.bytes = description.bytes;
   event.collective = std::make_shared<Collective>(description.collective);
 }

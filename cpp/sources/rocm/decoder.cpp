@@ -67,7 +67,7 @@ void Decoder::read(const KernelEnded& ended, EventSink& sink) {
   event.stream = static_cast<std::uint32_t>(dispatch.queue);
   event.graph = number_of(intent.graph);
   if (const auto& description = entry->description) {
-    event.name = names.collective(description->kind, "rccl", true);
+    event.name = names.collective(description->kind, collective_library::kRccl, true);
     event.bytes = description->bytes;
     event.collective = {description, &description->collective};
   } else if (kernel.copies_or_fills && intent.type != OperationType::kernel) {

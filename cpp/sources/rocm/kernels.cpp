@@ -63,7 +63,7 @@ Kernel Kernels::describe(std::uint64_t id, Names& names) {
   lock.unlock();
   const Name* name = names.kernel(symbol.name.c_str());
   if (name->label->type == OperationType::collective || is_rccls(name->label->text))
-    name = names.collective(name->label->collective, "rccl", true);
+    name = names.collective(name->label->collective, collective_library::kRccl, true);
   return {.name = name,
           .registers = symbol.registers,
           .copies_or_fills = symbol.name.starts_with("__amd_rocclr_copyBuffer") ||

@@ -41,8 +41,9 @@ void RocmSource::set_capturing(bool capturing) {
 
 Nanos RocmSource::poll(EventSink& sink) {
   const Nanos time = now();
-  sink.set_status("unified_memory", tool_.paging_buffer ? "on" : "unavailable");
-  sink.set_status("xnack", xnack_ ? "on" : "off");
+  sink.set_status(feature::kUnifiedMemory,
+                  tool_.paging_buffer ? feature_status::kOn : feature_status::kUnavailable);
+  sink.set_status(feature::kXnack, xnack_ ? feature_status::kOn : feature_status::kOff);
   if (tool_.paging_buffer && !tool_.finalized) tool_.sdk.flush_buffer(*tool_.paging_buffer);
   decoder_.set_clock_offset(clock_offset_.measure([&] {
     std::uint64_t theirs = 0;

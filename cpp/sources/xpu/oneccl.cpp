@@ -16,7 +16,7 @@ namespace {
 
 class OneCclSource final : public HostCollectives<OneCclSource> {
  public:
-  explicit OneCclSource(Tracer& tracer) : HostCollectives(tracer, "oneccl") {}
+  explicit OneCclSource(Tracer& tracer) : HostCollectives(tracer, collective_library::kOneccl) {}
 
   Nanos poll(EventSink& sink) override {
     const Nanos time = now();

@@ -82,7 +82,7 @@ Nanos XpuSource::poll(EventSink& sink) {
   });
   if (full_) decoder_.abandon(Loss::buffer_full);
   const Nanos reported_until = decoder_.end_poll();
-  sink.set_status("level_zero", full_ ? "unavailable" : "on");
+  sink.set_status(feature::kLevelZero, full_ ? feature_status::kUnavailable : feature_status::kOn);
 
   lock.lock();
   if (!full_ && kept_by_pti_ > kMaxKept) {

@@ -13,6 +13,7 @@ from opentelemetry.sdk.trace import TracerProvider
 
 import otel_gpu
 from otel_gpu.cli.doctor import runtimes
+from otel_gpu.schema import Attribute, Metric
 
 
 def probe(runtime: runtimes.Runtime) -> dict[str, Any]:
@@ -38,10 +39,10 @@ def probe(runtime: runtimes.Runtime) -> dict[str, Any]:
     }
     mapped = re.findall(r"/.*", os.fsdecode(Path("/proc/self/maps").read_bytes()))
     return result | {
-        "attached": "otel_gpu.capture.time" in metrics,
+        "attached": Metric.CAPTURE_TIME in metrics,
         "features": {
-            point.attributes["feature"]: point.attributes["status"]
-            for point in metrics.get("otel_gpu.feature.status", ())
+            point.attributes[Attribute.FEATURE]: point.attributes[Attribute.STATUS]
+            for point in metrics.get(Metric.FEATURE_STATUS, ())
             if point.value
         },
         "libraries": sorted({p for p in mapped if re.search(runtime.libraries, Path(p).name)}),

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from otel_gpu import _native
 from otel_gpu.devices import discovery
 from otel_gpu.devices.sampler import Sampler
+from otel_gpu.schema import Feature
 from otel_gpu.vendors import mpi, nccl, rocm
 
 _NO_CUDA_DEVICE = 100
@@ -25,7 +26,7 @@ _OLDEST_NCCL = 22700
 _GPU_ACCESS = "check the driver or, in a container, its GPU access"
 
 # Features that a setting turns on.
-OPT_IN = {"counters": "OTEL_GPU_COUNTERS", "stalls": "OTEL_GPU_STALLS"}
+OPT_IN = {Feature.COUNTERS: "OTEL_GPU_COUNTERS", Feature.STALLS: "OTEL_GPU_STALLS"}
 
 Found = tuple[str, list[str]]  # A description, and the devices.
 

@@ -12,11 +12,14 @@ from typing import Any
 from otel_gpu import settings
 from otel_gpu.cli.doctor.check import Check
 from otel_gpu.cli.doctor.runtimes import Runtime, is_asked_for
+from otel_gpu.schema import Feature, FeatureStatus
 
 _TIMEOUT = 60.0
 _FEATURE_FIXES = {
-    "unified_memory": "this driver or device reports no page faults; see docs/unified-memory.md",
-    "xnack": "set HSA_XNACK=1 for pages to move on demand",
+    Feature.UNIFIED_MEMORY: (
+        "this driver or device reports no page faults; see docs/unified-memory.md"
+    ),
+    Feature.XNACK: "set HSA_XNACK=1 for pages to move on demand",
 }
 
 
@@ -61,7 +64,7 @@ def _probe(runtime: Runtime) -> tuple[dict[str, Any], list[str]]:
 def _features(result: dict[str, Any], said: list[str]) -> Iterator[Check]:
     for feature, status in result["features"].items():
         name = "  " + feature.replace("_", " ")
-        if status == "on":
+        if status == FeatureStatus.ON:
             yield Check(name, "on", "the driver accepts it")
         elif is_asked_for(feature):
             why = next((line for line in said if feature.rstrip("s") in line), status)
