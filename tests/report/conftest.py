@@ -20,7 +20,7 @@ def record(folder):
 
 @pytest.fixture
 def report(folder):
-    return lambda *flags, **options: programs.run([COMMAND, "report", folder, *flags], **options)
+    return lambda *flags, **options: recordings.run_command("report", folder, *flags, **options)
 
 
 @pytest.fixture(scope="session")

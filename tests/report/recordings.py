@@ -1,12 +1,21 @@
 """Makes recordings with the real tracer over the fake CUDA, and reads their reports."""
 
+import atexit
+import json
 import struct
+import subprocess
+import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from doubles import nvml
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from typer.testing import CliRunner
 
+from otel_gpu.cli.main import app as otel_gpu_command
 from otel_gpu.recording.loader import load
 from otel_gpu.recording.reader import messages
 from otel_gpu.report.contents import Report
@@ -61,23 +70,48 @@ _RANK = f"""
 """
 
 
-def record(folder, source, **options):
+def record(folder, source, exit_code=0, **variables):
+    """Adds one process to the recording in `folder`."""
+    server = _fork_server()
+    with TemporaryDirectory() as scratch:
+        app = programs.write_program(scratch, _PRELUDE, source)
+        variables |= {"OTEL_GPU": "true", "OTEL_GPU_OUTPUT": str(folder)}
+        print(json.dumps([str(app), variables]), file=server.stdin, flush=True)
+        assert int(server.stdout.readline()) == exit_code
+
+
+def record_under_launcher(folder, source, **options):
+    """Slower than `record`, but it returns the output, and the loader's variables take effect."""
     with TemporaryDirectory() as scratch:
         app = programs.write_program(scratch, _PRELUDE, source)
         command = [programs.LAUNCHER, "--gpu", "python", app]
         return programs.run(command, OTEL_GPU_OUTPUT=str(folder), **options)
 
 
-def record_ranks(folder, source, ranks=2, **options):
-    def one(rank):
-        record(folder, source, RANK=str(rank), WORLD_SIZE=str(ranks), **options)
+@cache
+def _fork_server():
+    # The launcher sets these when it only records, so that no server is tried.
+    no_exporters = {f"OTEL_{signal}_EXPORTER": "none" for signal in ("TRACES", "METRICS", "LOGS")}
+    server = subprocess.Popen(
+        [sys.executable, "-P", Path(__file__).with_name("fork_server.py")],
+        env=programs.environment(**no_exporters),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    atexit.register(server.communicate)  # It ends when its input does.
+    return server
 
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(one, range(ranks)))
+
+def record_ranks(folder, source):
+    for rank in "01":
+        record(folder, source, RANK=rank, WORLD_SIZE="2")
 
 
 def record_job(folder):
-    record_ranks(folder, _RANK, OTEL_SERVICE_NAME=HOSTILE[0], **nvml.environ(folder.parent))
+    job = {"WORLD_SIZE": "2", "OTEL_SERVICE_NAME": HOSTILE[0], **nvml.environ(folder.parent)}
+    with ThreadPoolExecutor() as pool:  # The ranks share a card, so they must run together.
+        list(pool.map(lambda rank: record_under_launcher(folder, _RANK, RANK=rank, **job), "01"))
     return folder
 
 
@@ -130,6 +164,17 @@ def _add_point(metric, value, kernel, labels):
     point = metric.gauge.data_points.add(as_double=value)
     for key, text in {"hw.id": nvml.FIRST, "gpu.kernel.name": kernel, **labels}.items():
         point.attributes.add(key=key).value.string_value = text
+
+
+def run_command(*arguments, exit_code=0):
+    """Runs `otel-gpu` in this process, and returns its `stdout` and `stderr`."""
+    # A user would see numpy's warnings on stderr, but here pytest would take them.
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        result = CliRunner().invoke(
+            otel_gpu_command, list(map(str, arguments)), catch_exceptions=False
+        )
+    assert result.exit_code == exit_code, result.stderr
+    return result
 
 
 def tables(folder, **choice):

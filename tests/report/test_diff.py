@@ -1,13 +1,11 @@
 import json
 
 import pytest
-from devices.helpers import COMMAND
 from pytest import approx  # noqa: PT013
-from report.recordings import by, record, tables
+from report.recordings import by, record, run_command, tables
 
 from otel_gpu.recording.loader import load
 from otel_gpu.report.diff import Run, regressions
-from support import programs
 
 PROGRAM = """
     for _ in range(10):
@@ -26,7 +24,7 @@ def runs(tmp_path_factory):
 
 
 def diff(*arguments, **options):
-    return programs.run([COMMAND, "diff", *arguments], **options)
+    return run_command("diff", *arguments, **options)
 
 
 def test_changes_by_kernel_and_by_span(runs, tmp_path):

@@ -10,6 +10,7 @@ from otel_gpu.recording.loader import load
 from otel_gpu.report import page as report_page
 from otel_gpu.report.contents import Report
 
+pytestmark = pytest.mark.slow
 playwright = pytest.importorskip("playwright.sync_api")
 TIMELINE = "document.querySelector('#timeline .plot')"
 

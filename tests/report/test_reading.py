@@ -9,7 +9,7 @@ from devices.helpers import COMMAND
 from doubles import nvml
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from report.recordings import append, tables
+from report.recordings import append, record_under_launcher, run_command, tables
 
 from otel_gpu.cli import report as command
 from otel_gpu.recording.loader import load
@@ -39,14 +39,17 @@ def metrics_of(request):
     return request.resource_metrics[0].scope_metrics[0].metrics
 
 
-def test_the_summary_is_each_processs_table_at_exit(record, folder, tmp_path):
+def test_the_summary_is_each_processs_table_at_exit(folder, tmp_path):
     source = """
         from opentelemetry import metrics
         metrics.get_meter("app").create_counter("requests").add(2)
         cuda.kernels(3 + int(os.environ["RANK"]), ["\x1b[2Jgemm"]), cuda.copy(2_000_000)
     """
     job = {"WORLD_SIZE": "16", "OTEL_SERVICE_NAME": "007", **nvml.environ(tmp_path)}
-    exits = {rank: record(source, RANK=str(rank), **job).stderr for rank in (10, 2)}
+    exits = {
+        rank: record_under_launcher(folder, source, RANK=str(rank), **job).stderr
+        for rank in (10, 2)
+    }
     (folder / "notes.txt").write_text("not ours")
     (folder / "._a.metrics.otlp").write_text("from macOS")
     for rank, table in zip((2, 10), command.summary(folder).split("\n\n"), strict=True):
@@ -80,7 +83,7 @@ def test_totals_that_are_older_than_the_spans_get_a_note(record, report, folder)
     first = next(message for message in messages(path) if b"early" in message.body)
     path.write_bytes(path.read_bytes()[: first.end])
     assert "its totals miss 700 µs of GPU time" in report().stderr
-    assert "its totals miss" in programs.run([COMMAND, "diff", folder, folder]).stderr
+    assert "its totals miss" in run_command("diff", folder, folder).stderr
 
 
 def test_a_process_that_was_killed_before_its_first_totals_keeps_its_spans(
@@ -100,7 +103,7 @@ def test_a_process_that_was_killed_before_its_first_totals_keeps_its_spans(
 def test_a_folder_that_was_recorded_into_twice_gets_a_note(record, report, folder, job_report):
     record("kernel(1)"), record("kernel(1)")
     assert "ran more than once in this recording" in report().stderr
-    assert "ran more than once" in programs.run([COMMAND, "diff", folder, folder]).stderr
+    assert "ran more than once" in run_command("diff", folder, folder).stderr
     assert report("--pid", load(folder).processes[0].pid).stderr == ""
     assert job_report[0]["notes"] == []
 
@@ -237,19 +240,17 @@ def test_an_ascii_terminal_and_a_closed_pipe(job):
         assert process.stderr.read() == b""
 
 
-def test_a_traced_program_imports_nothing_of_the_commands(record):
+def test_a_traced_program_imports_nothing_of_the_commands(folder):
     heavy = {"typer", "rich", "numpy", "plotly", "jinja2"}
-    assert (
-        record(f"kernel(1), otel_gpu.flush(), print({heavy} & set(sys.modules))").stdout
-        == "set()\n"
-    )
+    source = f"kernel(1), otel_gpu.flush(), print({heavy} & set(sys.modules))"
+    assert record_under_launcher(folder, source).stdout == "set()\n"
 
 
 def test_a_recording_of_the_first_release_opens_whole(tmp_path):
     """Version 0.1.0 made it on the doubles: two steps, each with one operation of five kinds."""
     released = programs.ROOT / "tests/report/released/0.1.0"
     flags = "--json", "--html", tmp_path / "page.html", "--perfetto", tmp_path / "trace.json"
-    printed = programs.run([COMMAND, "report", released, *flags]).stdout
+    printed = run_command("report", released, *flags).stdout
     got = json.loads(printed)
     assert {row["type"]: row["count"] for row in got["operations"]} == dict.fromkeys(
         ["kernel", "memcpy", "collective", "sync", "migration"], 2

@@ -4,6 +4,7 @@ import sys
 import pytest
 from devices.helpers import monitor, wait_for
 from doubles import nvml
+from report.recordings import record_under_launcher
 
 from support import programs
 
@@ -118,10 +119,12 @@ def test_a_monitor_is_not_a_process_that_went_unmeasured(
     assert (data["summary"]["status"], len(data["process_ids"])) == ("on", 1)
 
 
-def test_with_no_spans_a_device_is_named_by_its_telemetry(record, unified_memory, tmp_path):
+def test_with_no_spans_a_device_is_named_by_its_telemetry(record, unified_memory, folder, tmp_path):
     record(UPLOAD, OTEL_TRACES_SAMPLER="always_off")
     assert unified_memory()[1]["devices"][0]["device_name"] == nvml.SECOND
-    record(UPLOAD, OTEL_TRACES_SAMPLER="always_off", **nvml.environ(tmp_path))
+    record_under_launcher(
+        folder, UPLOAD, OTEL_TRACES_SAMPLER="always_off", **nvml.environ(tmp_path)
+    )
     assert unified_memory()[1]["devices"][0]["device_name"] == "Fake H100"
 
 
