@@ -176,6 +176,7 @@ class Prometheus(Server):
             f"--config.file={self.folder / 'prometheus.yaml'}",
             f"--storage.tsdb.path={self.folder / 'data'}",
             f"--web.listen-address={address}",
+            "--scrape.discovery-reload-interval=100ms",  # Or the first scrape waits five seconds.
             *(flag for flag in shipped if "enable" in flag),
         ]
         self._start("prometheus", flags, "Server is ready")

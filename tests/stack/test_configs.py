@@ -6,6 +6,8 @@ import yaml
 
 from stack.servers import BIN, CONFIG, load
 
+pytestmark = pytest.mark.slow
+
 COMPOSE = load("compose.yaml")["services"]
 KUSTOMIZATION = load("kustomization.yaml")
 GENERATED = {each["name"]: each for each in KUSTOMIZATION["configMapGenerator"]}

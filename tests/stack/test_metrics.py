@@ -13,6 +13,8 @@ from stack.ranks import running_rank
 from stack.servers import Collector, Jaeger, Prometheus, free_address, load, wait_for
 from support import programs
 
+pytestmark = pytest.mark.slow
+
 RANK = """
     import select
     from support import fake_cuda as cuda

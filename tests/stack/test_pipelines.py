@@ -1,7 +1,6 @@
 """The collector's pipelines, fed with plain OTLP."""
 
 import os
-import time
 
 import grpc
 import pytest
@@ -9,6 +8,8 @@ import requests
 
 from stack.otlp import FakeTempo, send, span
 from stack.servers import Collector, Jaeger, Prometheus, load, wait_for
+
+pytestmark = pytest.mark.slow
 
 
 def to_tempo(start, *more, **options):
@@ -82,9 +83,12 @@ def test_gateways_keep_slow_and_failed_traces_whole(start):
     def kept(name):
         return {each.trace_id for store in stores for each in store.spans if each.name == name}
 
+    def received():
+        return sum(gateway.metric("receiver_accepted_spans") for gateway in gateways)
+
     # One rank's GPU work comes first, then the span that decides, from another node.
     send(first, [span(trace, "early") for trace in traces])
-    time.sleep(0.3)
+    wait_for(lambda: received() == len(traces), "the early spans")
     send(
         second,
         [

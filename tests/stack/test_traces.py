@@ -6,6 +6,8 @@ from stack.otlp import FakeTempo
 from stack.servers import Collector, Jaeger, wait_for
 from support import programs
 
+pytestmark = pytest.mark.slow
+
 TRACES_ONLY = {"OTEL_METRICS_EXPORTER": "none", "OTEL_SERVICE_NAME": "app"}
 
 
