@@ -1,8 +1,11 @@
-"""Installs as a user would, outside the checkout. Each case compiles the tracer."""
+"""Installs as a user would, outside the checkout. It compiles the tracer once."""
 
+import os
 import shutil
 import subprocess
 import sys
+import tarfile
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,9 @@ from cli.helpers import NATIVE
 
 from support import programs
 from support.otlp import Data
+from support.receiver import Receiver
+
+pytestmark = pytest.mark.slow
 
 PROGRAM = """
     import otel_gpu
@@ -21,35 +27,79 @@ PROGRAM = """
 """
 
 
-def build_wheel_from_sdist(folder):
-    subprocess.run([sys.executable, "-m", "build", "--outdir", folder, programs.ROOT], check=True)
-    assert len(list(folder.glob("*.tar.gz"))) == 1
-    return next(folder.glob("*.whl"))
+def make_venv(folder):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return folder
 
 
-def git_url(_folder):
+def install(venv, *arguments):
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    subprocess.run([*pip, "install", "--quiet", "--no-compile", *arguments], check=True)
+
+
+def build_sdist_and_wheel(folder):
+    """As `python -m build`, but in folders with fixed names, so that ccache knows the sources."""
+    builder = make_venv(folder / "builder")
+    project = tomllib.loads((programs.ROOT / "pyproject.toml").read_text())
+    install(builder, "build", *project["build-system"]["requires"])
+    environment = {**os.environ, "PATH": programs.PATH}  # For CMake and Ninja.
+    if shutil.which("ccache"):
+        environment |= {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": str(folder)}
+
+    def build(*arguments):
+        command = [builder / "bin/python", "-m", "build", "--no-isolation", "--outdir", folder]
+        subprocess.run([*command, *arguments], env=environment, cwd=folder, check=True)
+
+    build("--sdist", programs.ROOT)
+    (sdist,) = folder.glob("*.tar.gz")
+    shutil.unpack_archive(sdist, folder / "source")
+    (source,) = (folder / "source").iterdir()
+    check_git_has_the_sources(sdist)
+    build("--wheel", "-Cbuild-dir=build", source)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+def check_git_has_the_sources(sdist):
+    """Then `pip install git+URL` builds from the same files as this wheel was built from."""
     if not (programs.ROOT / ".git").exists() or not shutil.which("git"):
-        pytest.skip("not a git checkout")
-    return f"git+{programs.ROOT.as_uri()}"
+        return
+    tracked = programs.run(["git", "ls-files", "-z"], cwd=programs.ROOT).stdout.split("\0")
+    with tarfile.open(sdist) as archive:
+        packed = {member.name.partition("/")[2] for member in archive if member.isfile()}
+    sources = {name for name in packed if name.startswith(("cpp/", "otel_gpu/", "scripts/"))}
+    assert sources
+    assert not sources.difference(tracked)
 
 
-# The oldest SDK that we allow keeps its exporters' settings elsewhere, so one case takes that.
-@pytest.mark.parametrize(
-    ("source", "pins"),
-    [(build_wheel_from_sdist, []), (git_url, ["opentelemetry-instrumentation==0.63b0"])],
-    ids=["sdist and wheel", "git, oldest SDK"],
-)
-@pytest.mark.parametrize("receiver", ["http/protobuf"], indirect=True)
-def test_an_installed_copy_does_the_main_job(tmp_path, receiver, source, pins):
-    venv = tmp_path / "venv"
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "-q", source(tmp_path), *pins], check=True)
+def sdk_version(venv):
+    source = "from opentelemetry.sdk.version import __version__; print(__version__)"
+    return programs.run([venv / "bin/python", "-c", source]).stdout
 
-    app = programs.write_program(tmp_path, PROGRAM)
+
+# This is one test because parallel workers would each build the wheel of a shared fixture.
+def test_an_installed_copy_does_the_main_job_on_the_oldest_and_the_newest_sdk(tmp_path):
+    wheel = build_sdist_and_wheel(tmp_path)
+    venv = make_venv(tmp_path / "venv")
+    versions = set()
+    for name, arguments in {
+        "oldest": ["opentelemetry-instrumentation==0.63b0"],
+        "newest": ["--upgrade", "--upgrade-strategy=eager"],
+    }.items():
+        install(venv, wheel, *arguments)
+        versions.add(sdk_version(venv))
+        (folder := tmp_path / name).mkdir()
+        with Receiver("http/protobuf") as receiver:
+            check_the_main_job(venv, folder, receiver)
+    assert len(versions) == 2
+
+
+def check_the_main_job(venv, folder, receiver):
+    app = programs.write_program(folder, PROGRAM)
     command = [venv / "bin/opentelemetry-instrument", "--gpu", venv / "bin/python", app]
-    process = programs.run(command, cwd=tmp_path, OTEL_GPU_OUTPUT="out", **receiver.environ)
+    process = programs.run(command, cwd=folder, OTEL_GPU_OUTPUT="out", **receiver.environ)
     assert "dropped: nothing" in process.stderr
-    for data in receiver.data, Data.from_recording(tmp_path / "out"):
+    for data in receiver.data, Data.from_recording(folder / "out"):
         assert data.owner(data.one("kernel")) == "request"
         assert data.total("gpu.kernel.launches") == 1
 
@@ -58,6 +108,6 @@ def test_an_installed_copy_does_the_main_job(tmp_path, receiver, source, pins):
     assert (prefix / "include/otel_gpu.h").exists()
     assert (prefix / "cmake/otel_gpu-config.cmake").exists()
     script = f"{venv}/bin/python {app} && {NATIVE} init kernel=native"
-    programs.run([command, "run", "sh", "-c", script], cwd=tmp_path, **receiver.environ)
+    programs.run([command, "run", "sh", "-c", script], cwd=folder, **receiver.environ)
     assert [receiver.data.owner(span) for span in receiver.data.named("kernel")] == ["request"] * 2
     assert receiver.data.one("native")
