@@ -260,7 +260,7 @@ def test_off_by_default(on_fake_cuda):
 
 def list_counters(*words, **options):
     program = (
-        "from support import fake_cuda; fake_cuda.cupti(); from otel_gpu import cli; cli.app()"
+        "from support import fake_cuda; fake_cuda.cupti()\nfrom otel_gpu.cli.main import app; app()"
     )
     command = ["python", "-c", program, "counters", *words]
     return programs.run(command, LD_LIBRARY_PATH=str(DOUBLES), **options)
