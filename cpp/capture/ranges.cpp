@@ -9,10 +9,10 @@
 #include <span>
 #include <utility>
 
+#include "capture/current_parent.h"
 #include "capture/tracer.h"
 
-namespace otel_gpu {
-namespace ranges {
+namespace otel_gpu::ranges {
 namespace {
 
 constexpr std::size_t kMaxFrames = 128;
@@ -348,6 +348,10 @@ void end(RangeId range) noexcept {
   running[range % running.size()].compare_exchange_strong(range, 0);
 }
 
+RangeId innermost(const Parent& around) noexcept {
+  return in_use.load(std::memory_order_relaxed) ? stack.innermost(around) : around.range;
+}
+
 void task_ended(Task task) noexcept {
   if (in_use.load(std::memory_order_relaxed)) stack.task_ended(task);
 }
@@ -375,13 +379,4 @@ void end(const Parent& started, Nanos time, std::string_view new_name) noexcept 
   send_end(started.range, time, new_name);
 }
 
-}  // namespace ranges
-
-Parent current_parent(Purpose purpose) noexcept {
-  Parent parent = current_span(purpose);
-  if (ranges::in_use.load(std::memory_order_relaxed))
-    parent.range = ranges::stack.innermost(parent);
-  return parent;
-}
-
-}  // namespace otel_gpu
+}  // namespace otel_gpu::ranges

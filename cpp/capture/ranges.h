@@ -22,6 +22,9 @@ void pop(const char* domain) noexcept;
 RangeId start(const char* domain, std::string_view name) noexcept;
 void end(RangeId range) noexcept;
 
+// The calling thread's innermost range inside `around`, or else the step or phase of `around`.
+RangeId innermost(const Parent& around) noexcept;
+
 // The ranges that it has left open on the calling thread cover no more launches.
 OTEL_GPU_API void task_ended(Task task) noexcept;
 

@@ -1,23 +1,8 @@
 #include "model/parent.h"
 
-#include <atomic>
 #include <random>
 
 namespace otel_gpu {
-namespace {
-
-std::atomic<ParentReader> parent_reader{nullptr};
-
-}  // namespace
-
-ParentReader set_parent_reader(ParentReader reader) noexcept {
-  return parent_reader.exchange(reader);
-}
-
-Parent current_span(Purpose purpose) noexcept {
-  const ParentReader reader = parent_reader.load(std::memory_order_acquire);
-  return reader != nullptr ? reader(purpose) : Parent{};
-}
 
 SpanId new_span_id() {
   // Only tracer threads draw ids, and a forked child starts a new one, with a new seed.

@@ -55,22 +55,8 @@ struct Launch {
 // The parent of an operation that is counted in metrics, and gets no span.
 inline constexpr Parent kNotSampled{.trace = {}, .span = 1};
 
-// Whether a call launches kernels. A training step's forward pass begins with one.
+// Whether a call launches kernels. Whoever provides steps may start a phase at such a call.
 enum class Purpose : std::uint8_t { other, compute };
-
-// The host language's way to find the calling thread's span. It must not lock or allocate.
-using ParentReader = Parent (*)(Purpose) noexcept;
-// Returns the one before.
-OTEL_GPU_API ParentReader set_parent_reader(ParentReader reader) noexcept;
-
-Parent current_span(Purpose purpose = Purpose::other) noexcept;
-// With the thread's innermost range.
-OTEL_GPU_API Parent current_parent(Purpose purpose = Purpose::other) noexcept;
-SiteId current_site() noexcept;
-
-inline Launch note_launch(Purpose purpose = Purpose::other, Nanos time = now()) noexcept {
-  return {.parent = current_parent(purpose), .time = time, .site = current_site()};
-}
 
 // Random and never zero.
 SpanId new_span_id();

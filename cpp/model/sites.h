@@ -29,5 +29,6 @@ OTEL_GPU_API std::shared_ptr<const Site> site_of(SiteId site);
 
 // Sets the site of this thread's launches from now on, and returns the last one.
 OTEL_GPU_API SiteId exchange_site(SiteId site) noexcept;
+SiteId current_site() noexcept;
 
 }  // namespace otel_gpu

@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "capture/current_parent.h"
 #include "capture/tracer.h"
 #include "python/python_tasks.h"
 #include "pytorch/backward.h"

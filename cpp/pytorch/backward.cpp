@@ -8,6 +8,7 @@
 #include <list>
 #include <string_view>
 
+#include "capture/current_parent.h"
 #include "python/current_span.h"
 #include "pytorch/steps.h"
 
