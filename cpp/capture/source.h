@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "capture/current_parent.h"
 #include "model/allocations.h"
 #include "model/event.h"
 #include "model/names.h"
