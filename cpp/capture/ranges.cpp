@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <new>
 #include <optional>
 #include <span>
@@ -76,6 +77,32 @@ void send_end(RangeId range, Nanos time, std::string_view new_name = {}) {
   set_name(note, new_name);
   Tracer::instance().note_range(note);
 }
+
+// For the phases that a thread has started lately: how many pushed ranges lasted through each, the
+// last time that it ran. Phases are told apart by the hash of their name.
+class PhaseDepths {
+ public:
+  [[nodiscard]] std::optional<std::size_t> get(std::size_t phase) const {
+    const auto found = std::ranges::find(entries_, phase, &Entry::phase);
+    return found != entries_.end() ? found->depth : std::nullopt;
+  }
+
+  void set(std::size_t phase, std::size_t depth) {
+    const auto found = std::ranges::find(entries_, phase, &Entry::phase);
+    Entry& entry = found != entries_.end() ? *found : entries_[added_++ % entries_.size()];
+    entry = {.phase = phase, .depth = static_cast<std::uint8_t>(depth)};
+  }
+
+ private:
+  struct Entry {
+    std::size_t phase = 0;
+    std::optional<std::uint8_t> depth;
+  };
+  static_assert(kMaxFrames <= UINT8_MAX);
+
+  std::array<Entry, 8> entries_{};
+  std::size_t added_ = 0;
+};
 
 // A thread's open ranges, the latest last. The tracer thread hears of a pushed one only when
 // something needs it as a parent, so one that was opened before CUDA started, or in a pause, still
@@ -170,11 +197,11 @@ class Stack {
   }
 
   // The range that the phase goes under.
-  RangeId around(Phase phase, const Parent& step) {
+  RangeId around(std::size_t phase, const Parent& step) {
     return range_among(step, frames().first(size_ - inside(phase).size()));
   }
 
-  void phase_started(Phase phase, const Parent& started) {
+  void phase_started(std::size_t phase, const Parent& started) {
     phase_ = {started.range, phase};
     for (Frame& frame : inside(phase)) {
       if (!frame.pushed || frame.note.parent.trace != started.trace ||
@@ -187,7 +214,7 @@ class Stack {
 
   void ended(RangeId step_or_phase) {
     if (step_or_phase == phase_.first)
-      around_phase_[index_of(phase_.second)] = pushed_before(step_or_phase);
+      around_phases_.set(phase_.second, pushed_before(step_or_phase));
   }
 
  private:
@@ -283,8 +310,8 @@ class Stack {
     return {std::ranges::find_if(frames(), is_first), frames().end()};
   }
 
-  std::span<Frame> inside(Phase phase) {
-    return deeper_than(around_phase_[index_of(phase)].value_or(kMaxFrames));
+  std::span<Frame> inside(std::size_t phase) {
+    return deeper_than(around_phases_.get(phase).value_or(kMaxFrames));
   }
 
   std::span<Frame> frames() { return {frames_, size_}; }
@@ -312,9 +339,9 @@ class Stack {
   std::size_t size_ = 0;
   unsigned refused_ = 0;  // As a frame's, for the tasks that have none.
   RangeId step_ = 0;      // The latest, as is the phase.
-  std::pair<RangeId, Phase> phase_{};
+  std::pair<RangeId, std::size_t> phase_{};
   std::size_t around_steps_ = 0;
-  std::array<std::optional<std::size_t>, kPhases.size()> around_phase_{};
+  PhaseDepths around_phases_;
 };
 
 constinit thread_local Stack stack;
@@ -356,19 +383,20 @@ void task_ended(Task task) noexcept {
   if (in_use.load(std::memory_order_relaxed)) stack.task_ended(task);
 }
 
-Parent start_step(const Parent& around, std::int64_t number, Nanos time) noexcept {
-  Note note = starting(around, Kind::step, "train.step", time);
+Parent start_step(const Parent& around, std::string_view name, std::int64_t number, Nanos time) noexcept {
+  Note note = starting(around, Kind::step, name, time);
   note.number = number;
   const Parent step = started(note);
   if (step.range != 0) stack.step_started(step, around.known() ? around : Parent{});
   return step;
 }
 
-Parent start_phase(const Parent& step, Phase phase, Nanos time) noexcept {
+Parent start_phase(const Parent& step, std::string_view name, Nanos time) noexcept {
   if (step.range == 0) return step;
+  const std::size_t phase = std::hash<std::string_view>()(name);
   Parent around = step;
   around.range = stack.around(phase, step);
-  const Parent own = started(starting(around, Kind::phase, kPhases[index_of(phase)], time));
+  const Parent own = started(starting(around, Kind::phase, name, time));
   if (own.range != 0) stack.phase_started(phase, own);
   return own;
 }

@@ -8,8 +8,8 @@
 #include "capture/tasks.h"
 #include "model/parent.h"
 
-// Stretches of a thread's time that the program has named: NVTX, ROCTx and ITT ranges, and training
-// steps. These calls work before any GPU runtime has started. They take no lock and allocate
+// Stretches of a thread's time that the program has named: NVTX, ROCTx and ITT ranges, steps and
+// phases. These calls work before any GPU runtime has started. They take no lock and allocate
 // nothing, except for a thread's first push or start.
 namespace otel_gpu::ranges {
 
@@ -28,14 +28,10 @@ RangeId innermost(const Parent& around) noexcept;
 // The ranges that it has left open on the calling thread cover no more launches.
 OTEL_GPU_API void task_ended(Task task) noexcept;
 
-enum class Phase : std::uint8_t { data, forward, backward, optimizer };
-inline constexpr auto kPhases =
-    std::to_array<std::string_view>({"data", "forward", "backward", "optimizer"});
-
 // Steps and phases cover the launches for which the ParentReader gives what these return, and may
 // be started from within it. With no span in `around`, a step is the root of `around.trace`.
-OTEL_GPU_API Parent start_step(const Parent& around, std::int64_t number, Nanos time) noexcept;
-OTEL_GPU_API Parent start_phase(const Parent& step, Phase phase, Nanos time) noexcept;
+OTEL_GPU_API Parent start_step(const Parent& around, std::string_view name, std::int64_t number, Nanos time) noexcept;
+OTEL_GPU_API Parent start_phase(const Parent& step, std::string_view name, Nanos time) noexcept;
 // A step that gets another name was not a step after all, and loses its number.
 OTEL_GPU_API void end(const Parent& started, Nanos time, std::string_view new_name = {}) noexcept;
 

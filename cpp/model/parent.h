@@ -3,7 +3,6 @@
 #include <compare>
 #include <cstdint>
 
-#include "base/api.h"
 #include "base/clock.h"
 
 namespace otel_gpu {

@@ -2,13 +2,18 @@
 
 #include <utility>
 
+#include "capture/ranges.h"
 #include "pytorch/module_calls.h"
 #include "pytorch/torch_library.h"
 
 namespace otel_gpu::python {
 namespace {
 
-using ranges::Phase;
+constexpr std::string_view kEvaluation = "evaluation";
+constexpr std::string_view kData = "data";
+constexpr std::string_view kForward = "forward";
+constexpr std::string_view kBackward = "backward";
+constexpr std::string_view kOptimizer = "optimizer";
 
 constexpr Nanos kTimeout = 10 * kSecond;
 
@@ -100,7 +105,7 @@ void TrainingLoop::launching_after_fetch(Autograd autograd, Purpose purpose) noe
 }
 
 void TrainingLoop::start_data() noexcept {
-  if (!phase_) start_phase(Phase::data, batch_.asked);
+  if (!phase_) start_phase(kData, batch_.asked);
   step_.fed = true;
 }
 
@@ -108,7 +113,7 @@ void TrainingLoop::start_forward(Autograd autograd, Nanos time) noexcept {
   const bool interrupts = step_.trains && !step_.has_teacher && !batch_.recorded && inferring_;
   enter(interrupts ? Stage::evaluating : Stage::forward, time);
   if (interrupts) return;
-  start_phase(Phase::forward, time);
+  start_phase(kForward, time);
   if (!batch_.recorded) wait_from(now());
   launching_forward(autograd);
 }
@@ -194,10 +199,10 @@ void TrainingLoop::backward_started(bool under_span) noexcept {
   if (stage_ == Stage::loading) {  // The forward pass launched nothing that we saw.
     start_data();
     enter(Stage::forward, last_activity_);
-    start_phase(Phase::forward, last_activity_);
+    start_phase(kForward, last_activity_);
   }
   enter(Stage::backward, time);
-  start_phase(Phase::backward, time);
+  start_phase(kBackward, time);
   step_.has_teacher |= !step_.trains && step_.fed && batch_.inferred;
   step_.trains = step_.open;
   batch_ = {};
@@ -208,7 +213,7 @@ void TrainingLoop::backward_ended(bool ran_optimizer) noexcept {
   const Nanos time = now();
   if (optimizers_ != 0) {
     enter(Stage::optimizer, time);
-    start_phase(Phase::optimizer, time);
+    start_phase(kOptimizer, time);
   } else {
     enter(ran_optimizer || step_.updated_in_backward ? Stage::tail : Stage::accumulated, time);
   }
@@ -226,7 +231,7 @@ void TrainingLoop::optimizer_started(const void* subject, bool has_closure) noex
   if (has_closure) return;  // The forward and backward passes come first.
   if (stage_ == Stage::loading) start_data();
   enter(Stage::optimizer, time);
-  start_phase(Phase::optimizer, time);
+  start_phase(kOptimizer, time);
   if (step_.first_optimizer == nullptr) step_.first_optimizer = subject;
 }
 
@@ -279,17 +284,17 @@ void TrainingLoop::enter(Stage stage, Nanos time) noexcept {
   }
 }
 
-void TrainingLoop::start_phase(Phase phase, Nanos time) noexcept {
+void TrainingLoop::start_phase(std::string_view name, Nanos time) noexcept {
   if (!step_.open && next_trace_) {
-    step_ = {.range = ranges::start_step(*next_trace_, number_, time), .open = true};
+    step_ = {.range = ranges::start_step(*next_trace_, kTrainingStep, number_, time), .open = true};
     next_trace_.reset();
   }
-  if (step_.open) phase_ = ranges::start_phase(step_.range, phase, time);
+  if (step_.open) phase_ = ranges::start_phase(step_.range, name, time);
 }
 
 void TrainingLoop::end_step(Nanos time) noexcept {
   enter(Stage::outside, time);
-  if (step_.open) ranges::end(step_.range, time, step_.trains ? "" : "evaluation");
+  if (step_.open) ranges::end(step_.range, time, step_.trains ? "" : kEvaluation);
   if (step_.trains) ++number_;
   step_ = {};
   batch_ = {};

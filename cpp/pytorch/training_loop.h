@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "base/clock.h"
-#include "capture/ranges.h"
 #include "model/parent.h"
 
 namespace otel_gpu::python {
+
+inline constexpr const char* kTrainingStep = "train.step";
 
 // Cuts one thread's time into training steps and their phases.
 //
@@ -90,7 +92,7 @@ class TrainingLoop {
   void evaluation_seen() noexcept;
 
   void enter(Stage stage, Nanos time) noexcept;
-  void start_phase(ranges::Phase phase, Nanos time) noexcept;
+  void start_phase(std::string_view name, Nanos time) noexcept;
   void end_step(Nanos time) noexcept;
   void wait_from(Nanos time) noexcept;
 
