@@ -383,7 +383,8 @@ void task_ended(Task task) noexcept {
   if (in_use.load(std::memory_order_relaxed)) stack.task_ended(task);
 }
 
-Parent start_step(const Parent& around, std::string_view name, std::int64_t number, Nanos time) noexcept {
+Parent start_step(const Parent& around, std::string_view name, std::int64_t number,
+                  Nanos time) noexcept {
   Note note = starting(around, Kind::step, name, time);
   note.number = number;
   const Parent step = started(note);

@@ -30,7 +30,8 @@ OTEL_GPU_API void task_ended(Task task) noexcept;
 
 // Steps and phases cover the launches for which the ParentReader gives what these return, and may
 // be started from within it. With no span in `around`, a step is the root of `around.trace`.
-OTEL_GPU_API Parent start_step(const Parent& around, std::string_view name, std::int64_t number, Nanos time) noexcept;
+OTEL_GPU_API Parent start_step(const Parent& around, std::string_view name, std::int64_t number,
+                               Nanos time) noexcept;
 OTEL_GPU_API Parent start_phase(const Parent& step, std::string_view name, Nanos time) noexcept;
 // A step that gets another name was not a step after all, and loses its number.
 OTEL_GPU_API void end(const Parent& started, Nanos time, std::string_view new_name = {}) noexcept;

@@ -11,9 +11,8 @@
 
 #include "capture/current_parent.h"
 #include "capture/tracer.h"
+#include "python/parent_provider.h"
 #include "python/python_tasks.h"
-#include "pytorch/backward.h"
-#include "pytorch/steps.h"
 
 namespace otel_gpu::python {
 namespace {
@@ -96,10 +95,9 @@ void link_step(RangeId step_or_phase, const Parent& ended) {
 
 // `span` is none, or has ended.
 Parent parent_under_no_open_span(const Parent& span, Purpose purpose) {
-  if (on_backward_thread()) return backward_parent();
-  if (const Parent step = step_parent(purpose); step.range != 0) {
-    if (span.ended) link_step(step.range, span);
-    return step;
+  if (const std::optional<Parent> provided = provided_parent(purpose)) {
+    if (span.ended && provided->range != 0) link_step(provided->range, span);
+    return *provided;
   }
   // A process that was told not to sample must not start traces of its own.
   const bool silenced = default_parent.known() && !default_parent.sampled;

@@ -12,8 +12,11 @@
 #include "python/current_span.h"
 #include "pytorch/steps.h"
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 namespace {
+
+using python::HeldParent;
+using python::Lifetime;
 
 // A Parent that one writer changes and launches read without a lock (a sequence lock).
 class SharedParent {
@@ -56,7 +59,7 @@ class SharedParent {
   std::atomic<Lifetime::Slot*> slot_{nullptr};
 };
 
-SharedParent agreed;
+SharedParent common_parent;
 
 // Guarded by the GIL, and never destroyed, as a daemon thread may be in a pass at exit.
 std::list<HeldParent>& running() {
@@ -64,21 +67,22 @@ std::list<HeldParent>& running() {
   return *passes;
 }
 
-void update_agreed() {
+void update_common_parent() {
   const std::list<HeldParent>& passes = running();
   const bool unanimous =
       !passes.empty() &&
       std::ranges::adjacent_find(passes, std::not_equal_to(), &HeldParent::parent) == passes.end();
   const HeldParent held = unanimous ? passes.front() : HeldParent{};
-  if (held.parent != agreed.load().parent) agreed.store(held);
+  if (held.parent != common_parent.load().parent) common_parent.store(held);
 }
 
 // With its span's lifetime, since another thread may end that span in the middle of the pass.
 HeldParent parent_of_new_pass() {
-  if (under_span()) return {.parent = current_parent(), .lifetime = current_lifetime()};
+  if (python::under_span())
+    return {.parent = current_parent(), .lifetime = python::current_lifetime()};
   const Parent parent = current_parent();
   const bool nested = on_backward_thread() && parent.known();
-  return {.parent = parent, .lifetime = nested ? agreed.load().lifetime : Lifetime{}};
+  return {.parent = parent, .lifetime = nested ? common_parent.load().lifetime : Lifetime{}};
 }
 
 // Plain C API and no destructors: at exit, CPython unwinds a daemon thread through this frame.
@@ -92,10 +96,10 @@ PyObject* call(PyObject* functions, PyObject* arguments, PyObject* keywords) {
 
   const std::uint64_t started = backward_started();
   const auto pass = running().insert(running().end(), parent_of_new_pass());
-  update_agreed();
+  update_common_parent();
   PyObject* result = PyObject_Call(run_backward, arguments, keywords);
   running().erase(pass);
-  update_agreed();
+  update_common_parent();
   backward_ended(started);
   return result;
 }
@@ -123,6 +127,6 @@ bool on_backward_thread() noexcept {
   return named_so;
 }
 
-Parent backward_parent() noexcept { return agreed.load().now(); }
+Parent backward_parent() noexcept { return common_parent.load().now(); }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

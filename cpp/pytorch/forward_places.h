@@ -6,7 +6,7 @@
 
 #include "pytorch/places.h"
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 
 // Where the latest autograd nodes were made. Each thread numbers its own.
 class ForwardPlaces {
@@ -44,4 +44,4 @@ class ForwardPlaces {
   std::array<Slot, 1 << 17> slots_{};
 };
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

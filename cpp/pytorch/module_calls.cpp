@@ -5,7 +5,7 @@
 #include "base/imports.h"
 #include "pytorch/torch_library.h"
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 namespace {
 
 // Whether the grad mode is the opposite of what it was when the program called the module.
@@ -65,4 +65,4 @@ void watch_grad_mode() {
   }
 }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

@@ -1,7 +1,7 @@
 #pragma once
 
 // Where the calling thread is in its calls of PyTorch's modules. None of this needs the GIL.
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 
 // In a module's call, or in an FSDP unshard that the program starts ahead of that call.
 bool in_module() noexcept;
@@ -13,4 +13,4 @@ bool module_prepares_training() noexcept;
 // Until this is called, once, module_prepares_training() is false.
 void watch_grad_mode();
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

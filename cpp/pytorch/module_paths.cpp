@@ -7,11 +7,11 @@
 #include <unordered_set>
 #include <vector>
 
-#include "python/gil_written.h"
+#include "pytorch/gil_written.h"
 
 namespace nb = nanobind;
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 namespace {
 
 constexpr std::size_t kMaxPaths = 1 << 17;
@@ -98,4 +98,4 @@ void name_modules(std::span<PyObject* const> called) {
   }
 }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

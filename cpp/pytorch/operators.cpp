@@ -17,7 +17,7 @@
 
 namespace nb = nanobind;
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 namespace {
 
 constexpr std::size_t kMaxDepth = 256;
@@ -153,4 +153,4 @@ void define_operators(nb::module_& module) {
   module.def("reading_frames", [] { return readers != 0; });
 }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

@@ -4,8 +4,8 @@
 
 // Makes the PyTorch operator that a thread is running the site of its launches, through the
 // callbacks that PyTorch keeps for profilers.
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 
 void define_operators(nanobind::module_& module);
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

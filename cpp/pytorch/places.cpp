@@ -7,13 +7,13 @@
 #include <tuple>
 #include <vector>
 
-#include "python/gil_written.h"
+#include "pytorch/gil_written.h"
 #include "pytorch/module_paths.h"
 #include "pytorch/torch_library.h"
 
 namespace nb = nanobind;
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 namespace {
 
 constexpr std::size_t kMaxPlaces = 1 << 17;
@@ -46,7 +46,7 @@ std::vector<PyObject*> called_modules(PythonFrame frame) {
   return modules;
 }
 
-const Place* learn(const PythonFrame& innermost, PyObject* module, const PythonFrame& line) {
+const Place* add_place(const PythonFrame& innermost, PyObject* module, const PythonFrame& line) {
   const nb::gil_scoped_acquire gil;
   const nb::error_scope keep_the_programs_error;
   try {
@@ -87,7 +87,7 @@ const Place* place_of(const PythonFrame& innermost) {
     const auto found = named ? places.find({path, line.code(), line.offset()}) : places.end();
     return std::pair(found != places.end() ? &found->second : nullptr, places.size() >= kMaxPlaces);
   });
-  return place != nullptr || full ? place : learn(innermost, module, line);
+  return place != nullptr || full ? place : add_place(innermost, module, line);
 }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "python/python_frame.h"
+#include "pytorch/python_frame.h"
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 
 // Where Python called an operator: the innermost module, and the innermost line outside PyTorch.
 struct Place {
@@ -17,4 +17,4 @@ struct Place {
 // Never freed, or null. It takes the GIL only for a module or a line that it has not seen before.
 const Place* place_of(const PythonFrame& innermost);
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

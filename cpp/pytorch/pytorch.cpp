@@ -1,5 +1,6 @@
 #include "pytorch/pytorch.h"
 
+#include "python/parent_provider.h"
 #include "pytorch/backward.h"
 #include "pytorch/module_calls.h"
 #include "pytorch/operators.h"
@@ -8,9 +9,21 @@
 
 namespace nb = nanobind;
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
+namespace {
+
+std::optional<Parent> parent_of_launch(Purpose purpose) noexcept {
+  if (on_backward_thread()) return backward_parent();
+  const Parent step = step_parent(purpose);
+  return step.range != 0 ? std::optional(step) : std::nullopt;
+}
+
+constinit python::ParentProvider provider{.parent = parent_of_launch};
+
+}  // namespace
 
 void define_pytorch(nb::module_& module) {
+  python::add_parent_provider(provider);
   module.def("wrap_backward", wrap_backward);
   module.def("open_torch", [](const nb::bytes& extension, const nb::str& folder,
                               const nb::str& our_folder, nb::handle module_call) {
@@ -21,4 +34,4 @@ void define_pytorch(nb::module_& module) {
   define_operators(module);
 }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

@@ -2,9 +2,9 @@
 
 #include <nanobind/nanobind.h>
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 
 // What otel_gpu/frameworks/pytorch.py calls.
 void define_pytorch(nanobind::module_& module);
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

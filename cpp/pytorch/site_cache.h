@@ -6,7 +6,7 @@
 
 #include "model/sites.h"
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 
 // Sites by a hash of their parts. It is flat, since each lookup comes with a cold CPU cache.
 class SiteCache {
@@ -54,4 +54,4 @@ class SiteCache {
   std::size_t size_ = 0;
 };
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

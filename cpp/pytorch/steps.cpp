@@ -17,7 +17,7 @@
 
 namespace nb = nanobind;
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 namespace {
 
 enum class Call : std::uint8_t { setup, iterate, fetch, optimizer, scaler, zero_grad, capture };
@@ -46,7 +46,7 @@ thread_local SharedLoop* own = nullptr;
 // Guarded by the GIL. Never destroyed, as a daemon thread may be training at exit.
 auto* loops = new std::vector<std::shared_ptr<SharedLoop>>;
 std::uint64_t optimizer_calls_in_backward = 0;
-bool told_capture = false;
+bool last_capture_answer = false;
 
 // Autograd's own threads run hooks and nested passes, which are part of another thread's step.
 SharedLoop* own_loop() {
@@ -74,7 +74,7 @@ bool change(SharedLoop* shared, Change apply) {
   apply(shared->loop);
   const bool needs_trace = shared->loop.needs_trace();
   lock.unlock();
-  return needs_trace || wants_capture() != told_capture;
+  return needs_trace || wants_capture() != last_capture_answer;
 }
 
 // A thread that only fetches is loading ahead for another.
@@ -86,8 +86,8 @@ SharedLoop* loop_for(Call call) {
 bool call_started(Call call, nb::handle subject, bool has_closure) {
   if (call == Call::optimizer && on_backward_thread()) ++optimizer_calls_in_backward;
   return change(loop_for(call), [&](TrainingLoop& loop) {
-    if (call == Call::iterate) loop.fetch_started(nullptr, under_span());
-    if (call == Call::fetch) loop.fetch_started(subject.ptr(), under_span());
+    if (call == Call::iterate) loop.fetch_started(nullptr, python::under_span());
+    if (call == Call::fetch) loop.fetch_started(subject.ptr(), python::under_span());
     if (call == Call::optimizer) loop.optimizer_started(subject.ptr(), has_closure);
     if (call == Call::scaler) loop.optimizer_started(nullptr, false);
   });
@@ -99,7 +99,7 @@ bool call_ended(Call call, bool returned) {
     if (call == Call::iterate || call == Call::fetch) loop.fetch_ended(returned);
     if (call == Call::optimizer || call == Call::scaler) loop.optimizer_ended();
     if (call == Call::zero_grad) loop.gradients_cleared();
-    if (call == Call::capture) loop.end_tail();  // Or it would take in the graph's replays.
+    if (call == Call::capture) loop.end_updated_step();  // Or it would take in the graph's replays.
   });
 }
 
@@ -110,7 +110,7 @@ void end_overdue_steps() {
     if (!thread_gone && !overdue(shared->deadline)) return false;
     const std::scoped_lock lock(*shared);
     if (thread_gone) shared->loop.finish();
-    if (overdue(shared->loop.deadline())) shared->loop.give_up();
+    if (overdue(shared->loop.deadline())) shared->loop.time_out();
     return thread_gone;
   });
 }
@@ -128,7 +128,7 @@ Parent step_parent(Purpose purpose) noexcept {
 }
 
 std::uint64_t backward_started() noexcept {
-  change(own_loop(), [](TrainingLoop& loop) { loop.backward_started(under_span()); });
+  change(own_loop(), [](TrainingLoop& loop) { loop.backward_started(python::under_span()); });
   return optimizer_calls_in_backward;
 }
 
@@ -150,6 +150,7 @@ void define_steps(nb::module_& module) {
       .value("SCALER", Call::scaler)
       .value("ZERO_GRAD", Call::zero_grad)
       .value("CAPTURE", Call::capture);
+  module.attr("TRAINING_STEP") = kTrainingStep;
   module.def("call_started", call_started);
   module.def("call_ended", call_ended);
   module.def("follow_steps", [](bool follow) {
@@ -162,13 +163,15 @@ void define_steps(nb::module_& module) {
     return needs;
   });
   module.def("set_step_trace", [](const nb::int_& trace, SpanId parent, bool sampled) {
-    const Parent around{
-        .trace = to_trace_id(trace), .span = parent, .sampled = sampled, .shared = parent != 0};
+    const Parent around{.trace = python::to_trace_id(trace),
+                        .span = parent,
+                        .sampled = sampled,
+                        .shared = parent != 0};
     change(own_loop(), [&](TrainingLoop& loop) { loop.set_next_trace(around); });
   });
-  module.def("steps_want_capture", [] { return told_capture = wants_capture(); });
+  module.def("steps_want_capture", [] { return last_capture_answer = wants_capture(); });
   module.def("end_overdue_steps", end_overdue_steps);
-  module.def("end_finished_steps", [] { for_each_loop(&TrainingLoop::end_tail); });
+  module.def("end_finished_steps", [] { for_each_loop(&TrainingLoop::end_updated_step); });
 }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

@@ -5,7 +5,7 @@
 #include "model/parent.h"
 
 // Gives each thread that trains a TrainingLoop, and feeds it PyTorch's calls and launches.
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 
 void define_steps(nanobind::module_& module);
 
@@ -16,4 +16,4 @@ Parent step_parent(Purpose purpose) noexcept;
 std::uint64_t backward_started() noexcept;
 void backward_ended(std::uint64_t started) noexcept;
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

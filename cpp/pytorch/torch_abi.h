@@ -7,7 +7,7 @@
 
 // The little of ATen/record_function.h that we use. tests/abi/torch_layout.cpp holds it to
 // PyTorch's own header.
-namespace otel_gpu::python::torch {
+namespace otel_gpu::pytorch::torch {
 
 enum Scope : std::uint8_t { kOperator = 0, kBackwardNode = 1, kScopes = 10 };
 
@@ -39,4 +39,4 @@ struct RecordFunctionCallback {
 
 using CallbackHandle = std::uint64_t;
 
-}  // namespace otel_gpu::python::torch
+}  // namespace otel_gpu::pytorch::torch

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-namespace otel_gpu::python::torch {
+namespace otel_gpu::pytorch::torch {
 namespace {
 
 constexpr std::array<std::int8_t, 3> kDeviceTypes{0, 1, 12};  // CPU, CUDA or ROCm, and XPU.
@@ -47,4 +47,4 @@ bool open(const char* extension, PyObject* folder, PyObject* our_folder, PyObjec
 
 const Library& library() noexcept { return loaded; }
 
-}  // namespace otel_gpu::python::torch
+}  // namespace otel_gpu::pytorch::torch

@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include "python/python_frame.h"
+#include "pytorch/python_frame.h"
 #include "pytorch/torch_abi.h"
 
-namespace otel_gpu::python::torch {
+namespace otel_gpu::pytorch::torch {
 
 inline constexpr const char* kSetGradEnabled = "_ZN3c108GradMode11set_enabledEb";
 
@@ -45,4 +45,4 @@ bool open(const char* extension, PyObject* folder, PyObject* our_folder, PyObjec
 // Only once open() has succeeded.
 const Library& library() noexcept;
 
-}  // namespace otel_gpu::python::torch
+}  // namespace otel_gpu::pytorch::torch

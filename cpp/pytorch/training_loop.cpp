@@ -6,7 +6,7 @@
 #include "pytorch/module_calls.h"
 #include "pytorch/torch_library.h"
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 namespace {
 
 constexpr std::string_view kEvaluation = "evaluation";
@@ -27,13 +27,14 @@ bool leave_outermost(unsigned& depth) {
 
 bool TrainingLoop::wants_capture() const noexcept {
   if (step_.open && step_.range.sampled) return true;
-  const bool expected = stage_ == Stage::tail || (!step_.open && (deadline_ != 0 || fetches_ != 0));
+  const bool expected =
+      stage_ == Stage::updated || (!step_.open && (deadline_ != 0 || fetches_ != 0));
   return expected && !under_span_ && next_trace_ && next_trace_->sampled;
 }
 
 Parent TrainingLoop::launching(Purpose purpose) noexcept {
   if (under_span_) return {};
-  const Autograd autograd = look();
+  const Autograd autograd = read_autograd();
   switch (stage_) {
     case Stage::loading:
       launching_after_fetch(autograd, purpose);
@@ -51,7 +52,7 @@ Parent TrainingLoop::launching(Purpose purpose) noexcept {
     case Stage::optimizer:
       if (in_closure_ && is_forward(autograd)) start_forward(autograd, now());
       break;
-    case Stage::tail:
+    case Stage::updated:
       if (is_forward(autograd)) {
         end_step(now());
         start_forward(autograd, last_activity_);
@@ -73,13 +74,13 @@ Parent TrainingLoop::launching(Purpose purpose) noexcept {
   return stage_ == Stage::evaluating ? Parent{} : phase_.value_or(step_.range);
 }
 
-TrainingLoop::Autograd TrainingLoop::look() noexcept {
+TrainingLoop::Autograd TrainingLoop::read_autograd() noexcept {
   const torch::Library& torch = torch::library();
   const std::uint64_t nodes = torch.nodes_made();
   const bool enabled = torch.grad_enabled() || module_prepares_training();
   const bool made_node = std::exchange(nodes_seen_, nodes) != nodes;
   if (enabled && made_node && !batch_.recorded && torch.in_autocast_operator())
-    return {.enabled = !inferring_, .recorded = false, .doubtful = true};
+    return {.enabled = !inferring_, .recorded = false, .ambiguous = true};
   // An autograd.Function, such as a compiled model, makes its node and then turns gradients off.
   // It makes one during inference too.
   inferring_ = !enabled && (inferring_ || !made_node);
@@ -87,9 +88,9 @@ TrainingLoop::Autograd TrainingLoop::look() noexcept {
 }
 
 bool TrainingLoop::is_forward(Autograd autograd) const noexcept {
-  if (!autograd.enabled || autograd.doubtful) return autograd.recorded;
+  if (!autograd.enabled || autograd.ambiguous) return autograd.recorded;
   // In a loop with a better sign, what autograd records here is arithmetic on the last loss.
-  return (autograd.recorded && !step_.fed && !has_model_) || in_module();
+  return (autograd.recorded && !step_.has_loader && !has_model_) || in_module();
 }
 
 void TrainingLoop::launching_after_fetch(Autograd autograd, Purpose purpose) noexcept {
@@ -106,7 +107,7 @@ void TrainingLoop::launching_after_fetch(Autograd autograd, Purpose purpose) noe
 
 void TrainingLoop::start_data() noexcept {
   if (!phase_) start_phase(kData, batch_.asked);
-  step_.fed = true;
+  step_.has_loader = true;
 }
 
 void TrainingLoop::start_forward(Autograd autograd, Nanos time) noexcept {
@@ -119,8 +120,8 @@ void TrainingLoop::start_forward(Autograd autograd, Nanos time) noexcept {
 }
 
 void TrainingLoop::launching_forward(Autograd autograd) noexcept {
-  if (autograd.doubtful) return;
-  const bool was_doubtful = !std::exchange(batch_.certain, true);
+  if (autograd.ambiguous) return;
+  const bool was_ambiguous = !std::exchange(batch_.unambiguous, true);
   if (number_ == 0 && !has_model_ && autograd.recorded)
     has_model_ = !autograd.enabled || in_module();
   if (autograd.recorded) {
@@ -128,26 +129,26 @@ void TrainingLoop::launching_forward(Autograd autograd) noexcept {
     deadline_ = 0;
   } else if (inferring_ && !batch_.recorded) {
     batch_.inferred = true;
-    if (was_doubtful && step_.trains && !step_.has_teacher) evaluation_seen();
+    if (was_ambiguous && step_.trains && !step_.has_teacher) evaluation_seen();
   }
 }
 
 void TrainingLoop::expect_steps() noexcept {
   if (stage_ != Stage::outside) return;
-  look();
+  read_autograd();
   wait_from(now());
 }
 
 void TrainingLoop::fetch_started(const void* subject, bool under_span) noexcept {
   if (fetches_++ != 0 || under_span_ || stage_ == Stage::backward) return;
   const Nanos time = now();
-  const bool enabled = look().enabled;
+  const bool enabled = read_autograd().enabled;
   // A forward pass may fetch a second batch: the next one, or one from another loader.
   const bool again = subject == nullptr || subject == batch_.loader;
   const bool evaluated =
       (batch_.recorded ? again : batch_.inferred) || (batch_.from_evaluation && enabled);
   if (evaluated) evaluation_seen();
-  if (stage_ == Stage::tail) end_step(time);
+  if (stage_ == Stage::updated) end_step(time);
   if (under_span || stage_ == Stage::evaluating || (step_.trains && !enabled)) return;
   if (stage_ != Stage::loading) {
     enter(Stage::loading, time);
@@ -194,7 +195,7 @@ void TrainingLoop::backward_started(bool under_span) noexcept {
   if (backward_passes_++ != 0) return;
   const Nanos time = now();
   under_span_ = under_span;
-  if (under_span || stage_ == Stage::tail) end_step(time);
+  if (under_span || stage_ == Stage::updated) end_step(time);
   if (under_span) return;
   if (stage_ == Stage::loading) {  // The forward pass launched nothing that we saw.
     start_data();
@@ -203,7 +204,7 @@ void TrainingLoop::backward_started(bool under_span) noexcept {
   }
   enter(Stage::backward, time);
   start_phase(kBackward, time);
-  step_.has_teacher |= !step_.trains && step_.fed && batch_.inferred;
+  step_.has_teacher |= !step_.trains && step_.has_loader && batch_.inferred;
   step_.trains = step_.open;
   batch_ = {};
 }
@@ -215,7 +216,7 @@ void TrainingLoop::backward_ended(bool ran_optimizer) noexcept {
     enter(Stage::optimizer, time);
     start_phase(kOptimizer, time);
   } else {
-    enter(ran_optimizer || step_.updated_in_backward ? Stage::tail : Stage::accumulated, time);
+    enter(ran_optimizer || step_.updated_in_backward ? Stage::updated : Stage::accumulated, time);
   }
   nodes_seen_ = torch::library().nodes_made();
   inferring_ = false;
@@ -226,7 +227,7 @@ void TrainingLoop::optimizer_started(const void* subject, bool has_closure) noex
   if (optimizers_++ != 0 || under_span_ || stage_ == Stage::backward) return;
   const Nanos time = now();
   const bool again = subject != nullptr && subject == step_.first_optimizer;
-  if (stage_ == Stage::tail && (again || has_closure)) end_step(time);
+  if (stage_ == Stage::updated && (again || has_closure)) end_step(time);
   in_closure_ = has_closure;
   if (has_closure) return;  // The forward and backward passes come first.
   if (stage_ == Stage::loading) start_data();
@@ -239,7 +240,7 @@ void TrainingLoop::optimizer_ended() noexcept {
   if (!leave_outermost(optimizers_) || under_span_ || stage_ == Stage::backward) return;
   sees_optimizer_ = true;
   step_.trains = step_.open;
-  enter(Stage::tail, now());
+  enter(Stage::updated, now());
   nodes_seen_ = torch::library().nodes_made();
   inferring_ = false;
 }
@@ -248,25 +249,25 @@ void TrainingLoop::optimizer_ended() noexcept {
 void TrainingLoop::gradients_cleared() noexcept {
   // With the next batch under way, a loop that has an optimizer has merely skipped an update.
   const bool updated =
-      step_.trains && stage_ != Stage::tail && !(sees_optimizer_ && batch_.fetched);
-  if (updated && optimizers_ == 0 && backward_passes_ == 0) enter(Stage::tail, now());
+      step_.trains && stage_ != Stage::updated && !(sees_optimizer_ && batch_.fetched);
+  if (updated && optimizers_ == 0 && backward_passes_ == 0) enter(Stage::updated, now());
 }
 
-void TrainingLoop::give_up() noexcept {
-  if (stage_ == Stage::tail) {
-    end_tail();
+void TrainingLoop::time_out() noexcept {
+  if (stage_ == Stage::updated) {
+    end_updated_step();
   } else {
     evaluation_seen();
   }
   deadline_ = 0;
 }
 
-void TrainingLoop::end_tail() noexcept {
-  if (stage_ == Stage::tail) end_step(last_activity_);
+void TrainingLoop::end_updated_step() noexcept {
+  if (stage_ == Stage::updated) end_step(last_activity_);
 }
 
 void TrainingLoop::finish() noexcept {
-  end_step(stage_ == Stage::tail ? last_activity_ : now());
+  end_step(stage_ == Stage::updated ? last_activity_ : now());
   next_trace_.reset();
   deadline_ = 0;
   fetches_ = backward_passes_ = optimizers_ = 0;
@@ -278,7 +279,7 @@ void TrainingLoop::enter(Stage stage, Nanos time) noexcept {
   stage_ = stage;
   last_activity_ = time;
   deadline_ = 0;
-  if (stage == Stage::tail) {
+  if (stage == Stage::updated) {
     batch_ = {};
     wait_from(time);
   }
@@ -303,4 +304,4 @@ void TrainingLoop::end_step(Nanos time) noexcept {
 
 void TrainingLoop::wait_from(Nanos time) noexcept { deadline_ = time + kTimeout; }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

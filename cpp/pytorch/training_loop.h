@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "model/parent.h"
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 
 inline constexpr const char* kTrainingStep = "train.step";
 
@@ -35,11 +35,11 @@ class TrainingLoop {
   void optimizer_ended() noexcept;
   void gradients_cleared() noexcept;
 
-  // When to give up on whatever should have come next, or zero.
+  // When to stop waiting for whatever should have come next, or zero.
   [[nodiscard]] Nanos deadline() const noexcept { return deadline_; }
-  void give_up() noexcept;
+  void time_out() noexcept;
   // Ends a step that is only waiting for the next one.
-  void end_tail() noexcept;
+  void end_updated_step() noexcept;
   void finish() noexcept;
 
  private:
@@ -51,21 +51,21 @@ class TrainingLoop {
     accumulated,  // Clipping, another batch or the optimizer may follow.
     evaluating,   // In the middle of a step, whose gradients are still to be applied.
     optimizer,
-    tail,  // Another optimizer may follow, or a wait for the loss.
+    updated,  // Another optimizer may follow, or a wait for the loss.
   };
 
-  // What autograd has done on this thread since the last look.
+  // What autograd has done on this thread since it was last read.
   struct Autograd {
     bool enabled;
     bool recorded;
-    bool doubtful = false;  // Autocast turns gradients on to cast a weight, in inference too.
+    bool ambiguous = false;  // Autocast turns gradients on to cast a weight, in inference too.
   };
 
   struct Step {
     Parent range{};
     bool open = false;
     bool trains = false;
-    bool fed = false;          // By a DataLoader.
+    bool has_loader = false;
     bool has_teacher = false;  // A model ran without gradients before its first backward pass.
     bool updated_in_backward = false;
     const void* first_optimizer = nullptr;
@@ -78,12 +78,12 @@ class TrainingLoop {
     bool fetched = false;
     bool recorded = false;
     bool inferred = false;
-    bool certain = false;           // It has had a launch that was not doubtful.
+    bool unambiguous = false;       // It has had a launch that was not ambiguous.
     bool after_evaluation = false;  // Its fetch ended the evaluation of the batch before.
     bool from_evaluation = false;   // Its loop evaluates, so training that follows is another step.
   };
 
-  Autograd look() noexcept;
+  Autograd read_autograd() noexcept;
   [[nodiscard]] bool is_forward(Autograd autograd) const noexcept;
   void launching_after_fetch(Autograd autograd, Purpose purpose) noexcept;
   void launching_forward(Autograd autograd) noexcept;
@@ -117,4 +117,4 @@ class TrainingLoop {
   bool sees_optimizer_ = false;
 };
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 
 // One table that is written only with the GIL, and read without it too. So a fork, which has the
 // GIL, never finds it half changed. It is never destroyed, as daemon threads outlive statics.
@@ -29,4 +29,4 @@ class GilWritten {
   Table table_;
 };
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

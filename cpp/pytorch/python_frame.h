@@ -2,7 +2,7 @@
 
 #include <Python.h>
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 
 // One of the calling thread's own Python frames. They stand still while the thread is in native
 // code, so they can be read without the GIL, as long as the interpreter is not shutting down.
@@ -28,4 +28,4 @@ class PythonFrame {
   int offset_ = 0;
 };
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

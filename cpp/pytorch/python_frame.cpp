@@ -1,7 +1,7 @@
 // Only CPython's internal headers describe a frame.
 #define Py_BUILD_CORE_MODULE
 
-#include "python/python_frame.h"
+#include "pytorch/python_frame.h"
 
 #if PY_VERSION_HEX >= 0x030E0000
 #include <internal/pycore_interpframe_structs.h>
@@ -11,7 +11,7 @@
 
 #include <cstdint>
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 namespace {
 
 using Frame = const _PyInterpreterFrame;
@@ -70,4 +70,4 @@ PythonFrame PythonFrame::at_or_above(const void* start) noexcept {
   return found;
 }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

@@ -1,4 +1,5 @@
-// otel_gpu._native. Nothing here blocks or releases the GIL: Python waits by polling.
+// otel_gpu._native, which joins the bridge and the frameworks' native parts. Nothing here blocks or
+// releases the GIL: Python waits by polling.
 
 #include <nanobind/nanobind.h>
 
@@ -27,7 +28,7 @@ NB_MODULE(_native, module) {
   otel_gpu::python::define_run(module);
   otel_gpu::python::define_context(module);
   otel_gpu::python::define_inheritance(module);
-  otel_gpu::python::define_pytorch(module);
+  otel_gpu::pytorch::define_pytorch(module);
   otel_gpu::python::define_sources(module);
   otel_gpu::python::define_process(module);
   otel_gpu::python::define_span_reader(module);
