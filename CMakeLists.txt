@@ -30,7 +30,7 @@ endif()
 
 # The tracer: a plain library with no Python in it, which the vendors' runtimes load.
 file(GLOB_RECURSE tracer_sources CONFIGURE_DEPENDS cpp/*.cpp)
-list(FILTER tracer_sources EXCLUDE REGEX "cpp/(python|pytorch|sources/rocm/tool_library)/")
+list(FILTER tracer_sources EXCLUDE REGEX "cpp/(module.cpp|(python|pytorch|sources/rocm/tool_library)/)")
 add_library(otel_gpu SHARED ${tracer_sources})
 target_include_directories(otel_gpu PUBLIC cpp)
 target_compile_definitions(otel_gpu PRIVATE OTEL_GPU_VERSION="${SKBUILD_PROJECT_VERSION}")
@@ -44,7 +44,7 @@ target_link_options(otel_gpu PRIVATE -Wl,--enable-new-dtags)
 # Drivers hold pointers into it until the process is gone.
 target_link_options(otel_gpu PRIVATE -Wl,-z,nodelete -Wl,-z,now)
 
-file(GLOB bridge_sources CONFIGURE_DEPENDS cpp/python/*.cpp cpp/pytorch/*.cpp)
+file(GLOB bridge_sources CONFIGURE_DEPENDS cpp/module.cpp cpp/python/*.cpp cpp/pytorch/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${bridge_sources})
 target_link_libraries(_native PRIVATE otel_gpu warnings)
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN")
