@@ -9,7 +9,7 @@
 #if __has_include(<ATen/record_function.h>)
 #include <ATen/record_function.h>
 
-using namespace otel_gpu::python::torch;
+using namespace otel_gpu::pytorch::torch;
 
 #define SAME_PLACE(Type, ours, theirs)                               \
   static_assert(offsetof(Type, ours) == offsetof(at::Type, theirs)); \
