@@ -19,4 +19,18 @@ inline nanobind::object checked(PyObject* object) {
   return nanobind::steal(object);
 }
 
+// Makes a contextvars.Context the calling thread's, until the end of the scope.
+class EnteredContext {
+ public:
+  explicit EnteredContext(nanobind::handle context) : context_(context.ptr()) {
+    if (PyContext_Enter(context_) != 0) throw nanobind::python_error();
+  }
+  ~EnteredContext() { PyContext_Exit(context_); }
+  EnteredContext(const EnteredContext&) = delete;
+  EnteredContext& operator=(const EnteredContext&) = delete;
+
+ private:
+  PyObject* context_;
+};
+
 }  // namespace otel_gpu::python

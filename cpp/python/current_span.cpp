@@ -5,12 +5,13 @@
 
 #include <array>
 #include <atomic>
-#include <string_view>
 #include <thread>
 #include <utility>
 
+#include "base/log.h"
 #include "capture/current_parent.h"
 #include "capture/tracer.h"
+#include "python/context_map.h"
 #include "python/parent_provider.h"
 #include "python/python_tasks.h"
 
@@ -37,12 +38,11 @@ std::atomic<int> readers{0};
 // Written only while no one is reading.
 std::uint64_t generation = 0;
 Parent default_parent;
+bool can_read_contexts = false;
 
-// What this thread found last, and where. Entering or leaving a context changes its version.
+// What this thread found last, and where.
 struct Cache {
-  std::uint64_t state_id = 0;
-  std::uint64_t context_version = 0;
-  const PyObject* context = nullptr;
+  context_map::Version version;
   std::uint64_t generation = 0;
   HeldParent held;
   RangeId linked_step = 0;
@@ -54,35 +54,26 @@ bool is_the_programs(const Parent& span) {
   return span.span != 0 && span.span != default_parent.span;
 }
 
-// A context's map is immutable and only its own thread replaces it, so that thread can walk it with
-// the collector's traversal: no reference count is touched and no private layout assumed.
-int find_span(PyObject* object, void* found) {
-  const PyTypeObject* type = Py_TYPE(object);
-  if (type == span_type) {
+HeldParent find_span(PyObject* context) {
+  HeldParent found;
+  context_map::find(context, span_type, [&](PyObject* object) {
     const auto* span = reinterpret_cast<const SpanObject*>(object);
-    if (span->generation != generation || !is_the_programs(span->held.parent)) return 0;
-    *static_cast<HeldParent*>(found) = span->held;
-    return span->role != Role::inherited ? 1 : 0;  // The thread's own span goes before that one.
-  }
-  // Another thread may rename a class, so only static types' names are read.
-  const bool map_node = (type->tp_flags & Py_TPFLAGS_HEAPTYPE) == 0 &&
-                        std::string_view(type->tp_name).starts_with("hamt");
-  return map_node ? type->tp_traverse(object, find_span, found) : 0;
+    if (span->generation != generation || !is_the_programs(span->held.parent)) return false;
+    found = span->held;
+    return span->role != Role::inherited;  // The thread's own span goes before an inherited one.
+  });
+  return found;
 }
 
 // The program's span, which may have ended, or none.
 HeldParent own_span() {
-  const PyThreadState* state = PyGILState_GetThisThreadState();
-  if (state == nullptr || state->context == nullptr) return {};
+  const context_map::Version version = context_map::current();
+  if (version.context == nullptr) return {};
   Cache& last = cache;
-  if (last.context != state->context || last.context_version != state->context_ver ||
-      last.state_id != state->id || last.generation != generation) {
-    last = {.state_id = state->id,
-            .context_version = state->context_ver,
-            .context = state->context,
+  if (last.version != version || last.generation != generation) {
+    last = {.version = version,
             .generation = generation,
-            .held = {}};
-    Py_TYPE(state->context)->tp_traverse(state->context, find_span, &last.held);
+            .held = can_read_contexts ? find_span(version.context) : HeldParent{}};
   }
   return last.held;
 }
@@ -132,8 +123,20 @@ void free_object(PyObject* object) {
 
 PyObject* set_variable(PyObject* which, PyObject* value) {
   PyObject* token = PyContextVar_Set(which, value);
-  cache.context = nullptr;
+  cache.version = {};
   return token;
+}
+
+// Switches on each way of reading CPython's internals that passes its test.
+void check_python() {
+  can_read_contexts = context_map::works();
+  if (!can_read_contexts)
+    warn("GPU work is not put under the program's spans: this Python's contexts cannot be read");
+  if (python_tasks_work()) {
+    set_task_reader([]() noexcept { return read_thread_state(python_tasks); });
+  } else {
+    warn("a range covers its whole thread: this Python's tasks and greenlets cannot be told apart");
+  }
 }
 
 }  // namespace
@@ -160,13 +163,12 @@ void initialise_current_span() {
     Lifetime::end_all();
   });
   set_parent_reader(read_parent);
-  set_task_reader([]() noexcept { return read_thread_state(python_tasks); });
   report_ended_tasks();
 }
 
 void start_reading_spans(const Parent& process_parent) {
   stop_reading_spans();
-  ++generation;
+  if (generation++ == 0) check_python();
   default_parent = process_parent;
   reading = true;
 }
@@ -217,7 +219,7 @@ PyObject* inherit_span(PyObject* span_or_none) {
 
 void stop_inheriting(PyObject* token) {
   PyContextVar_Reset(inherited_variable, token);
-  cache.context = nullptr;
+  cache.version = {};
 }
 
 Parent read_parent(Purpose purpose) noexcept {

@@ -14,6 +14,7 @@ namespace otel_gpu::python {
 // All need the GIL.
 void initialise_current_span();
 // `process_parent` stands in where no span is current. Spans published earlier are forgotten.
+// The first call tests what we read of CPython's internals, and says what is switched off.
 void start_reading_spans(const Parent& process_parent);
 // Waits for launches that are reading, so call it before the interpreter frees its threads.
 void stop_reading_spans();

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
+
 #include "base/imports.h"
 #include "pytorch/torch_library.h"
 
@@ -10,6 +12,7 @@ namespace {
 
 // Whether the grad mode is the opposite of what it was when the program called the module.
 thread_local bool switched_in_module = false;
+std::atomic<bool> saw_grad_mode_set{false};
 
 // It neither allocates nor counts a reference.
 bool equals(PyObject* name, const char* text) {
@@ -18,15 +21,14 @@ bool equals(PyObject* name, const char* text) {
 
 bool enters_module(const PythonFrame& frame) {
   return torch::library().calls_module(frame) ||
-         equals(frame.code()->co_qualname, "FSDPModule.unshard");
+         equals(frame.qualified_name(), "FSDPModule.unshard");
 }
 
 // These two wrappers prepare a model in their own forward(), and then call it.
 bool runs_model(const PythonFrame& frame) {
-  const PyCodeObject& code = *frame.code();
-  return equals(code.co_name, "forward") &&
-         !equals(code.co_qualname, "DistributedDataParallel.forward") &&
-         !equals(code.co_qualname, "FullyShardedDataParallel.forward");
+  return equals(frame.name(), "forward") &&
+         !equals(frame.qualified_name(), "DistributedDataParallel.forward") &&
+         !equals(frame.qualified_name(), "FullyShardedDataParallel.forward");
 }
 
 // At a launch, FSDP's own no_grad looks the same in training as in evaluation. Only the mode before
@@ -34,6 +36,7 @@ bool runs_model(const PythonFrame& frame) {
 // inference_mode and of the backward pass, come in pairs and leave the note as it was.
 void set_grad_enabled(bool enabled) {
   const torch::Library& torch = torch::library();
+  if (!saw_grad_mode_set.load(std::memory_order_relaxed)) saw_grad_mode_set = true;
   // Without the GIL this may be a daemon thread, whose frames are freed at exit.
   if (enabled != torch.grad_enabled() && PyGILState_Check() != 0)
     switched_in_module = !switched_in_module && in_module();
@@ -64,5 +67,7 @@ void watch_grad_mode() {
                         {{torch::kSetGradEnabled, with_signature<void(bool)>(set_grad_enabled)}});
   }
 }
+
+bool sees_grad_mode() noexcept { return saw_grad_mode_set; }
 
 }  // namespace otel_gpu::pytorch

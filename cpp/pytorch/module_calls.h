@@ -12,5 +12,7 @@ bool module_prepares_training() noexcept;
 
 // Until this is called, once, module_prepares_training() is false.
 void watch_grad_mode();
+// Whether any call that sets the grad mode has come through us since.
+bool sees_grad_mode() noexcept;
 
 }  // namespace otel_gpu::pytorch

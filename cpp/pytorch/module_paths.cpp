@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "pytorch/gil_written.h"
+#include "pytorch/python_frame.h"
 
 namespace nb = nanobind;
 
@@ -20,9 +21,7 @@ struct Named {
   nb::object weak;  // Tells the module from a later one at its address.
   const std::string* path = nullptr;
 
-  [[nodiscard]] bool is(PyObject* module) const {
-    return reinterpret_cast<PyWeakReference*>(weak.ptr())->wr_object == module;
-  }
+  [[nodiscard]] bool is(PyObject* module) const { return referent_of(weak.ptr()) == module; }
 };
 
 struct Paths {

@@ -24,7 +24,7 @@ using Places = std::map<Key, Place>;
 
 // It neither allocates nor counts a reference.
 bool is_in(PyObject* folder, const PythonFrame& frame) {
-  return PyUnicode_Tailmatch(frame.code()->co_filename, folder, 0, PY_SSIZE_T_MAX, -1) == 1;
+  return PyUnicode_Tailmatch(frame.file(), folder, 0, PY_SSIZE_T_MAX, -1) == 1;
 }
 
 bool is_the_programs(const PythonFrame& frame) {
@@ -54,8 +54,8 @@ const Place* add_place(const PythonFrame& innermost, PyObject* module, const Pyt
     const std::string* path = module != nullptr ? known_path(module) : nullptr;
     Place place{.module = path != nullptr ? *path : "", .file = {}, .function = {}};
     if (line) {
-      place.file = text_of(line.code()->co_filename);
-      place.function = text_of(line.code()->co_qualname);
+      place.file = text_of(line.file());
+      place.function = text_of(line.qualified_name());
       place.line = std::max(PyCode_Addr2Line(line.code(), line.offset()), 0);
     }
     return GilWritten<Places>::use([&](Places& places) {

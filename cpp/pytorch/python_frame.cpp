@@ -3,6 +3,9 @@
 
 #include "pytorch/python_frame.h"
 
+#include "python/internal_headers.h"
+
+#ifdef OTEL_GPU_KNOWS_PYTHON_INTERNALS
 #if PY_VERSION_HEX >= 0x030E0000
 #include <internal/pycore_interpframe_structs.h>
 #else
@@ -10,6 +13,8 @@
 #endif
 
 #include <cstdint>
+
+#include "python/c_api.h"
 
 namespace otel_gpu::pytorch {
 namespace {
@@ -43,6 +48,16 @@ bool runs_python([[maybe_unused]] Frame& frame) {
   return PyCode_Check(executable(frame));
 }
 
+// Only compared. The frame keeps it alive.
+PyObject* code_of(PyFrameObject* frame) {
+  return nanobind::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame))).ptr();
+}
+
+bool agrees(const PythonFrame& ours, PyFrameObject* theirs) {
+  return theirs != nullptr && reinterpret_cast<PyObject*>(ours.code()) == code_of(theirs) &&
+         ours.offset() == PyFrame_GetLasti(theirs);
+}
+
 }  // namespace
 
 PythonFrame PythonFrame::innermost() noexcept {
@@ -53,6 +68,10 @@ PythonFrame PythonFrame::innermost() noexcept {
 PythonFrame PythonFrame::caller() const noexcept {
   return at_or_above(static_cast<Frame*>(frame_)->previous);
 }
+
+PyObject* PythonFrame::name() const noexcept { return code_->co_name; }
+PyObject* PythonFrame::qualified_name() const noexcept { return code_->co_qualname; }
+PyObject* PythonFrame::file() const noexcept { return code_->co_filename; }
 
 PyObject* PythonFrame::first_argument() const noexcept {
   return object_of(static_cast<Frame*>(frame_)->localsplus[0]);
@@ -70,4 +89,36 @@ PythonFrame PythonFrame::at_or_above(const void* start) noexcept {
   return found;
 }
 
+PyObject* referent_of(PyObject* weak_reference) noexcept {
+  return reinterpret_cast<PyWeakReference*>(weak_reference)->wr_object;
+}
+
+bool python_frames_work(PyObject* argument) {
+  PyFrameObject* theirs = PyEval_GetFrame();
+  // A pointer is compared before any is followed, as the fields may not be where they were.
+  Frame* first = current(*PyThreadState_Get());
+  if (theirs == nullptr || first == nullptr || executable(*first) != code_of(theirs)) return false;
+  const PythonFrame ours = PythonFrame::innermost();
+  if (!agrees(ours, theirs) || ours.first_argument() != argument) return false;
+  const auto caller = nanobind::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(theirs)));
+  const nanobind::object weak = python::checked(PyWeakref_NewRef(code_of(theirs), nullptr));
+  return agrees(ours.caller(), reinterpret_cast<PyFrameObject*>(caller.ptr())) &&
+         referent_of(weak.ptr()) == code_of(theirs);
+}
+
 }  // namespace otel_gpu::pytorch
+#else
+// In a Python that we do not know, a thread has no frames.
+namespace otel_gpu::pytorch {
+
+PythonFrame PythonFrame::innermost() noexcept { return {}; }
+PythonFrame PythonFrame::caller() const noexcept { return {}; }
+PyObject* PythonFrame::name() const noexcept { return nullptr; }
+PyObject* PythonFrame::qualified_name() const noexcept { return nullptr; }
+PyObject* PythonFrame::file() const noexcept { return nullptr; }
+PyObject* PythonFrame::first_argument() const noexcept { return nullptr; }
+PyObject* referent_of(PyObject*) noexcept { return nullptr; }
+bool python_frames_work(PyObject*) { return false; }
+
+}  // namespace otel_gpu::pytorch
+#endif

@@ -15,6 +15,10 @@ class PythonFrame {
   bool operator==(const PythonFrame&) const = default;
 
   [[nodiscard]] PyCodeObject* code() const noexcept { return code_; }
+  // These three are borrowed from the code.
+  [[nodiscard]] PyObject* name() const noexcept;
+  [[nodiscard]] PyObject* qualified_name() const noexcept;
+  [[nodiscard]] PyObject* file() const noexcept;
   // Of the instruction being run, in bytes.
   [[nodiscard]] int offset() const noexcept { return offset_; }
   // Only of a function that has one, and neither rebinds it nor shares it with a closure.
@@ -27,5 +31,13 @@ class PythonFrame {
   PyCodeObject* code_ = nullptr;
   int offset_ = 0;
 };
+
+// What a weak reference points to, or None. It counts no reference, so it too needs no GIL.
+PyObject* referent_of(PyObject* weak_reference) noexcept;
+
+// Compares all of the above with CPython's public API. Nothing else here may be used unless it has
+// returned true. The caller must be a Python function whose first argument is `argument`, and that
+// was itself called from one, through native code.
+bool python_frames_work(PyObject* argument);
 
 }  // namespace otel_gpu::pytorch

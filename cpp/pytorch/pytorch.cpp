@@ -1,9 +1,12 @@
 #include "pytorch/pytorch.h"
 
+#include <nanobind/stl/string.h>
+
 #include "python/parent_provider.h"
 #include "pytorch/backward.h"
 #include "pytorch/module_calls.h"
 #include "pytorch/operators.h"
+#include "pytorch/python_frame.h"
 #include "pytorch/steps.h"
 #include "pytorch/torch_library.h"
 
@@ -29,7 +32,11 @@ void define_pytorch(nb::module_& module) {
                               const nb::str& our_folder, nb::handle module_call) {
     return torch::open(extension.c_str(), folder.ptr(), our_folder.ptr(), module_call.ptr());
   });
+  module.def("open_torch_profiler", torch::open_profiler);
+  module.def("python_frames_work",
+             [](nb::handle argument) { return python_frames_work(argument.ptr()); });
   module.def("watch_grad_mode", watch_grad_mode);
+  module.def("sees_grad_mode", sees_grad_mode);
   define_steps(module);
   define_operators(module);
 }

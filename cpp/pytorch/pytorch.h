@@ -4,7 +4,7 @@
 
 namespace otel_gpu::pytorch {
 
-// What otel_gpu/frameworks/pytorch.py calls.
+// What otel_gpu/frameworks/pytorch calls.
 void define_pytorch(nanobind::module_& module);
 
 }  // namespace otel_gpu::pytorch

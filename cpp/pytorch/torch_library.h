@@ -3,6 +3,7 @@
 #include <Python.h>
 
 #include <cstdint>
+#include <string>
 
 #include "pytorch/python_frame.h"
 #include "pytorch/torch_abi.h"
@@ -17,11 +18,12 @@ struct Library {
   bool (*grad_enabled)();
   void (*set_grad_enabled)(bool);
   std::uint64_t (*nodes_made)();
-  std::uint64_t (*thread_id)();
   int (*enter_autocast)();
   int (*leave_autocast)();                            // Returns the new depth.
   bool (*autocast_enabled)(std::int8_t device_type);  // Null before 2.4.
 
+  // The profiler's, which only operators need.
+  std::uint64_t (*thread_id)();
   CallbackHandle (*add_callback)(RecordFunctionCallback);
   void (*disable_callback)(CallbackHandle);
   void (*enable_callback)(CallbackHandle);
@@ -40,8 +42,13 @@ struct Library {
   }
 };
 
-// `extension` is the file of torch._C. Returns whether every function was found. Needs the GIL.
-bool open(const char* extension, PyObject* folder, PyObject* our_folder, PyObject* module_call);
+// Both need the GIL, and return the name of something that is missing, or an empty text.
+// `extension` is the file of torch._C.
+std::string open(const char* extension, PyObject* folder, PyObject* our_folder,
+                 PyObject* module_call);
+// After open(), finds the profiler's functions.
+std::string open_profiler();
+
 // Only once open() has succeeded.
 const Library& library() noexcept;
 
