@@ -16,39 +16,68 @@ from typing import Any
 import wrapt
 
 from otel_gpu import _native
+from otel_gpu.messages import say
+from otel_gpu.sdk.expectations import UnknownRelease, expect_parameters, expect_use, find
 from otel_gpu.sdk.patches import Patches
 
 _Function = Callable[..., Any]
 
 # Their threads serve every request, whichever one happened to start them.
 _POOL_MODULES = ("concurrent.futures.thread", "concurrent.futures.process", "multiprocessing.pool")
+# `run` is called in a context that the thread brings along.
+_THREADS_BRING_CONTEXTS = sys.version_info >= (3, 14)
 
 
 class ThreadInheritance:
     def __init__(self) -> None:
         self._patches = Patches()
         self._closed = False
-        self._wrap(threading.Thread, "_bootstrap", partial(_OnLookup, _prepare_thread))
-        wrapt.register_post_import_hook(self._follow_executors, "concurrent.futures.thread")
-        wrapt.register_post_import_hook(self._follow_thread_pools, "multiprocessing.pool")
+        self._follow("threads", self._follow_threads, threading)
+        for module, work, hook in (
+            ("concurrent.futures.thread", "a ThreadPoolExecutor's jobs", self._follow_executors),
+            ("multiprocessing.pool", "a ThreadPool's jobs", self._follow_thread_pools),
+        ):
+            wrapt.register_post_import_hook(partial(self._follow, work, hook), module)
 
     def close(self) -> None:
         self._closed = True
         self._patches.undo()
 
+    def _follow(self, work: str, hook: Callable[[ModuleType], None], module: ModuleType) -> None:
+        """The names are private to Python, so each hook checks them all before it changes any."""
+        if self._closed:
+            return
+        try:
+            hook(module)
+        except UnknownRelease as error:
+            say(f"{work} do not inherit the current span in this Python: {error}", once=work)
+
+    def _follow_threads(self, module: ModuleType) -> None:
+        bootstrap = find(module, "Thread._bootstrap")
+        expect_use(module, "Thread.start", "_bootstrap")
+        expect_use(module, "Thread.run", "_target")
+        if _THREADS_BRING_CONTEXTS:
+            expect_use(module, "Thread.start", "_context")
+        self._patches.replace(module.Thread, "_bootstrap", _OnLookup(_prepare_thread, bootstrap))
+
     def _follow_executors(self, module: ModuleType) -> None:
-        job = getattr(module, "_WorkItem", None)
-        self._wrap(job, "__init__", _noting_span)
-        self._wrap(job, "run", partial(_OnLookup, _prepare_job))
+        job, run = find(module, "_WorkItem"), find(module, "_WorkItem.run")
+        expect_use(module, "ThreadPoolExecutor.submit", "_WorkItem")
+        expect_use(module, "_worker", "run")
+        if not job.__dictoffset__:
+            raise UnknownRelease("its jobs cannot hold an attribute of ours")
+        self._patches.replace(job, "__init__", _noting_span(job.__init__))
+        self._patches.replace(job, "run", _OnLookup(_prepare_job, run))
 
     def _follow_thread_pools(self, module: ModuleType) -> None:
-        self._wrap(module.ThreadPool, "apply_async", _inheriting_apply)
-        self._wrap(module.ThreadPool, "_guarded_task_generation", _inheriting_map)
-
-    def _wrap(self, owner: Any, name: str, wrap: Callable[[Any], object]) -> None:
-        """The names are private to Python. Without one, work only stays unattributed."""
-        if not self._closed and owner is not None and hasattr(owner, name):
-            self._patches.replace(owner, name, wrap(getattr(owner, name)))
+        generate = "_guarded_task_generation"
+        expect_parameters(module, "ThreadPool.apply_async", "self", "func")
+        expect_parameters(module, f"ThreadPool.{generate}", "self", "result_job", "func")
+        for method in "_map_async", "imap", "imap_unordered":
+            expect_use(module, f"ThreadPool.{method}", generate)
+        pool = module.ThreadPool
+        self._patches.replace(pool, "apply_async", _inheriting_apply(pool.apply_async))
+        self._patches.replace(pool, generate, _inheriting_map(getattr(pool, generate)))
 
 
 class _OnLookup:
@@ -76,7 +105,7 @@ def _prepare_thread(thread: Any, bootstrap: _Function) -> _Function:
     module = getattr(thread if target is None else target, "__module__", None)
     if span is None or module in _POOL_MODULES:
         return bootstrap
-    if sys.version_info >= (3, 14):  # `run` is called in a context that the thread brings along.
+    if _THREADS_BRING_CONTEXTS:
         with suppress(AttributeError, RuntimeError):
             thread._context.run(_native.inherit, span)
     return _native.inheriting(span, bootstrap)
