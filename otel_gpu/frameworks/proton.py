@@ -4,25 +4,23 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache
 from types import ModuleType
 from typing import Any
 
 import wrapt
 
 from otel_gpu import _native
+from otel_gpu.frameworks import Adapter
+from otel_gpu.sdk.expectations import find
 
 _FOLDER_VARIABLES = ("TRITON_CUPTI_LIB_PATH", "TRITON_CUPTI_LIB_BLACKWELL_PATH")
 
 
-@cache
-def hook() -> None:
-    wrapt.register_post_import_hook(_wrap_start, "triton.profiler.profile")
-
-
-def _wrap_start(profile: ModuleType) -> None:
-    if hasattr(getattr(profile, "libproton", None), "start"):
-        wrapt.wrap_function_wrapper(profile.libproton, "start", _start_with_our_cupti)
+class Proton(Adapter):
+    @staticmethod
+    def install(framework: ModuleType) -> None:
+        # For good, since our CUPTI stays in the process when tracing stops.
+        wrapt.wrap_function_wrapper(find(framework, "libproton"), "start", _start_with_our_cupti)
 
 
 def _start_with_our_cupti(

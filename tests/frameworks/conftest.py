@@ -3,7 +3,7 @@ from importlib.util import find_spec
 import pytest
 
 
-@pytest.fixture(autouse=True, scope="session")
+@pytest.fixture(scope="session")
 def needs_pytorch():
     if not find_spec("torch"):
         pytest.skip("needs PyTorch")

@@ -1,10 +1,15 @@
 """Real PyTorch, on the GPU if there is one, and otherwise launching on the fake CUDA."""
 
+import mmap
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
+
 from support import programs
 from support.steps import in_order, kernels
+
+pytestmark = pytest.mark.usefixtures("needs_pytorch")
 
 ON = {"OTEL_GPU_OPERATIONS": " True"}
 MODEL = """
@@ -118,8 +123,8 @@ def test_threads_keep_their_own_and_run_on_when_tracing_stops(traced):
 def test_an_unknown_release_gets_one_line(traced):
     got = traced(
         """
-        from otel_gpu.frameworks import pytorch
-        pytorch._NEWEST = (2, 3)
+        from otel_gpu.frameworks.pytorch import internals
+        internals._NEWEST = (2, 3)
     """,
         MODEL,
         "with span('forward'): net(x)",
@@ -128,6 +133,12 @@ def test_an_unknown_release_gets_one_line(traced):
     assert facts(spins(got, "forward"), "gpu.operator.name") == [(None,)] * 3
     assert got.stderr.startswith("otel-gpu: operators are not traced: ")
     assert got.stderr.count("\n") == 1
+
+
+def test_pytorch_has_the_name_by_which_we_know_its_backward_threads():
+    library = Path(find_spec("torch").origin).parent / "lib/libtorch_cpu.so"
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
+        assert content.find(b"pt_autograd_") > 0
 
 
 def test_our_declarations_match_pytorchs_header():

@@ -9,6 +9,8 @@ from support import programs
 from support.otlp import Data
 from support.steps import ONE_BATCH, in_order, kernels, lineage, phases, split, steps
 
+pytestmark = pytest.mark.usefixtures("needs_pytorch")
+
 TWO_BATCHES = "data forward backward data forward backward optimizer"
 NO_DATA = "forward backward optimizer"
 PHASES = {

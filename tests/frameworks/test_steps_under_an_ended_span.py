@@ -1,6 +1,10 @@
 """A training loop in a worker that has outlived its span is traced as one under no span."""
 
+import pytest
+
 from support.steps import in_order, kernels, lineage, steps
+
+pytestmark = pytest.mark.usefixtures("needs_pytorch")
 
 PROGRAM = """
     import support.before_torch

@@ -2,27 +2,25 @@
 
 import gc
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial, wraps
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-import wrapt
-
 from otel_gpu import _native
 from otel_gpu._native import Call
+from otel_gpu.frameworks.pytorch import internals
 from otel_gpu.messages import say
+from otel_gpu.sdk.expectations import UnknownRelease, find
 
 _Function = Callable[..., Any]
 
-_CALLS = (
-    ("torch.utils.data.dataloader", "DataLoader.__iter__", Call.ITERATE),
-    ("torch.utils.data.dataloader", "_BaseDataLoaderIter.__next__", Call.FETCH),
-    ("torch.optim", "Optimizer.zero_grad", Call.ZERO_GRAD),
-    ("torch.amp", "GradScaler.step", Call.SCALER),
-    ("torch.cuda", "CUDAGraph.capture_end", Call.CAPTURE),
-)
+_CALLS = {
+    "utils.data.DataLoader.__iter__": Call.ITERATE,
+    internals.NEXT_BATCH: Call.FETCH,
+    "optim.Optimizer.zero_grad": Call.ZERO_GRAD,
+    "amp.GradScaler.step": Call.SCALER,
+    "cuda.CUDAGraph.capture_end": Call.CAPTURE,
+}
 
 _prepare_step: Callable[[], None]
 
@@ -37,18 +35,9 @@ def follow(torch: ModuleType, prepare_step: Callable[[], None]) -> None:
 @cache
 def _await_optimizers(torch: ModuleType) -> None:
     """Nothing else is wrapped until there is one, so a program that never trains pays nothing."""
+    internals.on_new_optimizer(torch, partial(_set_up, torch))
     base = torch.optim.Optimizer
-    # PyTorch calls this for each new or unpickled optimizer, to wrap the step() of its class.
-    patch_step, tracing = base._patch_step_function, torch.compiler.is_dynamo_compiling
-
-    @wraps(patch_step)
-    def patch_step_too(optimizer: object) -> None:
-        patch_step(optimizer)
-        if not tracing():
-            _set_up(torch, optimizer)
-
-    base._patch_step_function = patch_step_too
-    if any(hasattr(each.step, "hooked") for each in _subclasses(base)):  # We have come late.
+    if any(map(internals.has_been_used, _subclasses(base))):  # We have come late.
         for optimizer in gc.get_objects():
             if issubclass(type(optimizer), base):
                 _set_up(torch, optimizer)
@@ -67,17 +56,23 @@ def _set_up(torch: ModuleType, optimizer: object) -> None:
 
 class _Wrapper:
     def __init__(self, torch: ModuleType) -> None:
-        dynamo = import_module("torch._dynamo")  # Every optimizer imports it.
         self._tracing = torch.compiler.is_dynamo_compiling
-        self._prepare_step = dynamo.disable(lambda: _prepare_step())
-        self.set_up: Callable[[Any], None] = dynamo.disable(self._wrap_step)
-        # Dynamo still inlines a wrapper. Where it cannot, the wrapper runs as it is written.
-        dynamo.eval_frame.skip_code(self._wrap(print, Call.SETUP).__code__)
-        _native.watch_grad_mode()
-        for module, name, call in _CALLS:
-            with suppress(AttributeError):
-                owner, method, function = wrapt.resolve_path(module, name)
-                setattr(owner, method, self._wrap(function, call))
+        self._prepare_step = internals.never_compile(lambda: _prepare_step())
+        self.set_up = internals.never_compile(self._wrap_step)
+        internals.compile_only_inlined(self._wrap(print, Call.SETUP).__code__)
+        internals.never_compile(self._wrap_calls)(torch)
+
+    def _wrap_calls(self, torch: ModuleType) -> None:
+        for path, call in _CALLS.items():
+            owner, _, method = path.rpartition(".")
+            try:
+                setattr(find(torch, owner), method, self._wrap(find(torch, path), call))
+            except UnknownRelease as error:
+                say(f"steps may lack phases or end late in this PyTorch: {error}", once="phases")
+        try:
+            internals.watch_grad_mode(torch)
+        except UnknownRelease as error:
+            say(f"steps may lack what FSDP and DDP do before a model in this PyTorch: {error}")
 
     def _wrap_step(self, optimizer: Any) -> None:
         kind = type(optimizer)
@@ -86,7 +81,7 @@ class _Wrapper:
             kind.step._otel_gpu = True
         # A scheduler that came before us has given the optimizer a step() of its own.
         own: Any = vars(optimizer).get("step")
-        if hasattr(own, "_wrapped_by_lr_sched") and not hasattr(own, "_otel_gpu"):
+        if internals.is_from_scheduler(own) and not hasattr(own, "_otel_gpu"):
             step = self._wrap(lambda _, *args, **kwargs: own(*args, **kwargs), Call.OPTIMIZER)
             optimizer.step = wraps(own)(partial(step, own))
         if _native.call_ended(Call.SETUP, True):

@@ -1,0 +1,1 @@
+"""Follows PyTorch's backward passes, training steps and, on request, operators."""
