@@ -34,7 +34,7 @@ int add_new(int count, SiteId in_use) {
 void run() {
   const SiteId first = intern("first");
   int wrong = add_new(kCapacity, 0);
-  python::SiteCache cache;
+  pytorch::SiteCache cache;
   const auto cached = [&] { return cache.get(1, [] { return intern("cached"); }); };
   const SiteId idle = cached();
   const SiteId busy = intern("busy");
