@@ -43,11 +43,7 @@ void CaptureSwitch::close() {
   closed_ = true;
 }
 
-void CaptureSwitch::set_listener(Listener listener) {
-  const std::scoped_lock lock(mutex_);
-  current_listener = listener;
-  apply();
-}
+void CaptureSwitch::set_listener(Listener listener) { current_listener = listener; }
 
 void CaptureSwitch::apply() {
   if (closed_) return;

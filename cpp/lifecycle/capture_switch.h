@@ -28,10 +28,10 @@ class OTEL_GPU_API CaptureSwitch {
   // From now on it leaves the tracer alone, which may belong to a later run.
   void close();
 
-  // `listener` is told whether capture is on, at once and after every change, in this run and later
-  // ones. It is called on any thread, without the GIL.
+  // `listener` is told whether capture is on, as each later run starts and after every change.
+  // It is called on any thread, without the GIL.
   using Listener = void (*)(bool on);
-  void set_listener(Listener listener);
+  static void set_listener(Listener listener);
 
  private:
   void apply();
