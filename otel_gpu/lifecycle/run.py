@@ -9,13 +9,15 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 from opentelemetry.metrics import MeterProvider
-from opentelemetry.trace import TracerProvider
+from opentelemetry.trace import SpanContext, TracerProvider
 
 from otel_gpu import _native, settings, vendors
-from otel_gpu.frameworks import proton, pytorch
+from otel_gpu.frameworks.adapters import Adapters
 from otel_gpu.lifecycle import exits
 from otel_gpu.lifecycle.pipeline import Pipeline, wait_for
 from otel_gpu.lifecycle.providers import Providers, SpanWatcher
@@ -27,6 +29,13 @@ from otel_gpu.sdk.current_span import SpanPublisher
 
 _EXPORT_PERIOD = 0.5
 _SIGNAL_PERIOD = 0.1
+
+
+@dataclass
+class _AdapterHost:
+    process_span: SpanContext
+    samples: Callable[[int, str], bool]
+    want_capture: Callable[[bool], None]
 
 
 class Run:
@@ -44,12 +53,15 @@ class Run:
         self._sampled = SampledSpans()
         watcher = SpanWatcher(partial(self.flush, metrics=False), self.stop, self._sampled)
         self._providers = Providers(tracer_provider, meter_provider, watcher, self._recording)
-        self._pytorch = pytorch.PyTorch(self._sampled, self._providers, self._publisher.inherited)
+        self._adapters = Adapters(
+            _AdapterHost(
+                self._publisher.inherited, self._providers.samples, self._sampled.set_step_open
+            )
+        )
         self._forked = False
         self._start()
         self._explains_silence = vendors.install_hooks()
-        self._pytorch.start()
-        proton.hook()
+        self._adapters.start()
 
         atexit.register(self._at_exit)
         before_fatal_signal(partial(self.stop, abrupt=True))
@@ -62,7 +74,7 @@ class Run:
     def flush(self, timeout: float, *, metrics: bool = True) -> bool:
         if self._stopped.is_set():
             return True
-        _native.end_finished_steps()
+        self._adapters.before_flush()
         flush = self._native.flush(timeout)
         deadline = time.monotonic() + flush.timeout
         finished = wait_for(flush)
@@ -78,7 +90,7 @@ class Run:
                 return
             self._stopped.set()
             try:
-                self._pytorch.stop()
+                self._adapters.stop()
                 last = self._native.stop()
                 self._publisher.close()  # Before any wait, which a Ctrl-C may cut short.
                 wait_for(last)
@@ -119,7 +131,7 @@ class Run:
                     self.stop()
                 elif time.monotonic() - exported >= _EXPORT_PERIOD:
                     exported = time.monotonic()
-                    self._pytorch.end_overdue_steps()
+                    self._adapters.tick()
                     self._sampled.report()  # The program may have dropped a span unended.
                     self._pipeline.pump()
             except Exception as error:
