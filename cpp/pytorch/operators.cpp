@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <memory>
+#include <mutex>
 #include <string_view>
 #include <vector>
 
 #include "base/finally.h"
+#include "lifecycle/capture_switch.h"
 #include "model/sites.h"
 #include "pytorch/forward_places.h"
 #include "pytorch/places.h"
@@ -46,6 +49,10 @@ struct Thread {
 };
 
 thread_local Thread thread;
+
+std::mutex switch_mutex;  // Guards these two, and changes of `following`.
+bool wanted = false;
+bool capture_is_on = false;
 
 std::atomic<bool> following{false};
 std::atomic<int> readers{0};  // Of Python's frames.
@@ -132,24 +139,36 @@ void on_end(const torch::RecordFunction& record, torch::ObserverContext*) noexce
   exchange_site(running.empty() ? 0 : running.back().site);
 }
 
-void follow(bool wanted) {
-  if (callback == 0 || following.exchange(wanted) == wanted) return;
-  (wanted ? torch::library().enable_callback : torch::library().disable_callback)(callback);
+// PyTorch calls us only while the adapter wants it and capture is on.
+void set_and_apply(bool& flag, bool value) {
+  const std::scoped_lock lock(switch_mutex);
+  flag = value;
+  const bool on = wanted && capture_is_on;
+  if (following.exchange(on) != on)
+    (on ? torch::library().enable_callback : torch::library().disable_callback)(callback);
+}
+
+void hook_operators(bool numbered_nodes) {
+  const std::scoped_lock lock(switch_mutex);
+  if (callback != 0) return;
+  if (numbered_nodes) forward_places = new ForwardPlaces;
+  torch::RecordFunctionCallback ours{.start = on_start, .end = on_end};
+  ours.scopes[torch::kOperator] = ours.scopes[torch::kBackwardNode] = true;
+  callback = torch::library().add_callback(ours);
+  torch::library().disable_callback(callback);
 }
 
 }  // namespace
 
 void define_operators(nb::module_& module) {
-  pthread_atfork(nullptr, nullptr, [] { readers = 0; });
-  module.def("hook_operators", [](bool numbered_nodes) {
-    if (callback != 0) return;
-    if (numbered_nodes) forward_places = new ForwardPlaces;
-    following = true;
-    torch::RecordFunctionCallback ours{.start = on_start, .end = on_end};
-    ours.scopes[torch::kOperator] = ours.scopes[torch::kBackwardNode] = true;
-    callback = torch::library().add_callback(ours);
+  pthread_atfork(nullptr, nullptr, [] {
+    readers = 0;
+    std::construct_at(&switch_mutex);
   });
-  module.def("follow_operators", follow);
+  lifecycle::CaptureSwitch::set_listener([](bool on) { set_and_apply(capture_is_on, on); });
+  module.def("hook_operators", hook_operators);
+  module.def("follow_operators",
+             [](bool follow) { set_and_apply(wanted, follow && callback != 0); });
   module.def("reading_frames", [] { return readers != 0; });
 }
 

@@ -1,6 +1,5 @@
 """What an adapter for a framework implements, and what it is given. See docs/adapters.md."""
 
-from collections.abc import Callable
 from types import ModuleType
 from typing import Protocol
 
@@ -19,9 +18,6 @@ class Host(Protocol):
 
     def want_capture(self, wanted: bool, /) -> None:
         """With OTEL_GPU_CAPTURE=sampled, keeps capture on until it is called with False."""
-
-    def watch_capture(self, callback: Callable[[bool], None] | None, /) -> None:
-        """Tells `callback`, in place of the last one, whether capture is on, from now on."""
 
 
 class Adapter:

@@ -53,23 +53,11 @@ class Adapters:
             self._running.remove(running)
         except ValueError:  # Another thread is stopping it.
             return
-        self.update_watching()
         running.call(running.adapter.stop)
         self.update_wanted()
 
     def update_wanted(self) -> None:
         mirror(lambda: any(each.wanted for each in self._running.copy()), self.host.want_capture)
-
-    def update_watching(self) -> None:
-        mirror(
-            lambda: any(each.watcher for each in self._running.copy()),
-            lambda watched: self.host.watch_capture(self._tell_watchers if watched else None),
-        )
-
-    def _tell_watchers(self, capturing: bool) -> None:
-        for each in self._running.copy():
-            if watcher := each.watcher:
-                each.call(partial(watcher, capturing))
 
     def _load(self, point: EntryPoint, framework: ModuleType) -> None:
         kind = _install(point, framework)
@@ -87,7 +75,6 @@ class Adapters:
             self.remove(running)
         else:
             self.update_wanted()
-            self.update_watching()
 
 
 class _Running:
@@ -99,7 +86,6 @@ class _Running:
         self._adapters = adapters
         self._point = point
         self.wanted = self.failed = False
-        self.watcher: Callable[[bool], None] | None = None
         self.adapter = kind(framework, self)
 
     def call(self, method: Callable[[], None]) -> None:
@@ -120,10 +106,6 @@ class _Running:
     def want_capture(self, wanted: bool, /) -> None:
         self.wanted = wanted
         self._adapters.update_wanted()
-
-    def watch_capture(self, callback: Callable[[bool], None] | None, /) -> None:
-        self.watcher = callback
-        self._adapters.update_watching()
 
 
 @cache

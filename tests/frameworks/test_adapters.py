@@ -22,7 +22,6 @@ class Engine(Adapter):
     ticked = threading.Event()
     def start(self):
         self.framework.adapter = self
-        self.host.watch_capture(self.framework.capturing.append)
         print("start", f"{self.host.process_span.span_id:x}", self.host.samples(1, "engine.step"))
     def tick(self):
         self.ticked.set()
@@ -43,7 +42,7 @@ def test_an_installed_adapter_follows_the_run_once_its_framework_is_imported(
         "plugin-1.dist-info/entry_points.txt": "[otel_gpu.frameworks]\n"
         "engine = plugin:Engine\nengine = absent:Engine\nbatcher = batcher_otel:Batcher\n",
         "plugin.py": THIRD_PARTY,
-        "engine.py": "capturing = []",
+        "engine.py": "",
         "batcher_otel.py": guide,
         "batcher.py": "def run_batch(work): work()",
     }.items():
@@ -62,14 +61,14 @@ def test_an_installed_adapter_follows_the_run_once_its_framework_is_imported(
         assert engine.adapter.ticked.wait(30)
         otel_gpu.flush()
         otel_gpu.GPUInstrumentor().uninstrument()
-        print(engine.capturing[0], engine.capturing[-1], hasattr(batcher.run_batch, "__wrapped__"))
+        print(hasattr(batcher.run_batch, "__wrapped__"))
     """,
         PYTHONPATH=f"{site}:{ROOT / 'tests'}",
         OTEL_GPU_CAPTURE="sampled",
         OTEL_TRACES_SAMPLER="always_on",
         TRACEPARENT="00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-00",
     )
-    assert got.stdout == "start b7ad6b7169203331 True\nbefore_flush\nstop\nFalse True False\n"
+    assert got.stdout == "start b7ad6b7169203331 True\nbefore_flush\nstop\nFalse\n"
     assert got.total("gpu.kernel.launches") == 2
     assert got.owner(got.one("batched")) == "batch"
     assert got.stderr == (
@@ -80,13 +79,9 @@ def test_an_installed_adapter_follows_the_run_once_its_framework_is_imported(
 
 class Host:
     wanted = False
-    watcher = None
 
     def want_capture(self, wanted):
         self.wanted = wanted
-
-    def watch_capture(self, callback):
-        self.watcher = callback
 
 
 @pytest.fixture
@@ -135,7 +130,6 @@ def recording(calls, failing=None):
 
         def start(self):
             self.host.want_capture(True)
-            self.host.watch_capture(lambda _: note("watch"))
             note("start")
 
         def tick(self):
@@ -150,7 +144,7 @@ def recording(calls, failing=None):
     return Recording
 
 
-LIFE = ["install", "init", "start", "watch", "tick", "before_flush", "stop"]
+LIFE = ["install", "init", "start", "tick", "before_flush", "stop"]
 
 
 @pytest.mark.parametrize("failing", LIFE)
@@ -159,10 +153,10 @@ def test_one_that_raises_gets_one_line_and_is_stopped_alone(register, capsys, fa
     import_framework = register(Bad=recording(bad, failing), Good=recording(good))
     running = started()
     import_framework()
-    running.host.watcher(True), running.tick(), running.before_flush()
+    running.tick(), running.before_flush()
     assert running.host.wanted
     running.stop(), running.stop(), running.tick()
-    assert (running.host.wanted, running.host.watcher) == (False, None)
+    assert not running.host.wanted
     needs_stop = failing not in ("install", "init", "stop")
     assert bad == LIFE[: LIFE.index(failing) + 1] + ["stop"] * needs_stop
     assert good == LIFE

@@ -63,6 +63,14 @@ def test_kernels_name_their_operator_module_and_line(traced, tmp_path):
                 torch.mm(x, x)
             except RuntimeError:
                 spin()
+        import otel_gpu, weakref
+        otel_gpu.pause()
+        (model := Block())(x)
+        print(len(weakref.getweakrefs(model)))  # We keep one to each module that we have named.
+        otel_gpu.resume()
+        with span("resumed"):
+            model(x)
+        print(len(weakref.getweakrefs(model)))
     """,
         **ON,
     )
@@ -89,6 +97,8 @@ def test_kernels_name_their_operator_module_and_line(traced, tmp_path):
     assert facts(spins(got, "added"), keys[0])[2] == ("Net.layers.1.1",)
     for owner in "no operator", "after an error":
         assert facts(spins(got, owner), "gpu.operator.name", *keys) == [(None,) * 4]
+    assert got.stdout == "0\n1\n"
+    assert facts(spins(got, "resumed"), keys[0]) == [("Block",)]
     assert got.stderr == ""
 
 

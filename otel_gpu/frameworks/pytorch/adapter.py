@@ -73,7 +73,7 @@ class PyTorch(Adapter):
         except UnknownRelease as error:
             say(f"operators are not traced: {error}", once="operators")
         else:
-            self.host.watch_capture(_native.follow_operators)
+            _native.follow_operators(True)
 
     def _prepare_step(self) -> None:
         if _native.step_needs_trace():
