@@ -7,11 +7,12 @@
 #include <unordered_set>
 #include <vector>
 
-#include "python/gil_written.h"
+#include "pytorch/gil_written.h"
+#include "pytorch/python_frame.h"
 
 namespace nb = nanobind;
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 namespace {
 
 constexpr std::size_t kMaxPaths = 1 << 17;
@@ -20,9 +21,7 @@ struct Named {
   nb::object weak;  // Tells the module from a later one at its address.
   const std::string* path = nullptr;
 
-  [[nodiscard]] bool is(PyObject* module) const {
-    return reinterpret_cast<PyWeakReference*>(weak.ptr())->wr_object == module;
-  }
+  [[nodiscard]] bool is(PyObject* module) const { return referent_of(weak.ptr()) == module; }
 };
 
 struct Paths {
@@ -98,4 +97,4 @@ void name_modules(std::span<PyObject* const> called) {
   }
 }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch

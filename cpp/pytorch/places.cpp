@@ -7,13 +7,13 @@
 #include <tuple>
 #include <vector>
 
-#include "python/gil_written.h"
+#include "pytorch/gil_written.h"
 #include "pytorch/module_paths.h"
 #include "pytorch/torch_library.h"
 
 namespace nb = nanobind;
 
-namespace otel_gpu::python {
+namespace otel_gpu::pytorch {
 namespace {
 
 constexpr std::size_t kMaxPlaces = 1 << 17;
@@ -24,7 +24,7 @@ using Places = std::map<Key, Place>;
 
 // It neither allocates nor counts a reference.
 bool is_in(PyObject* folder, const PythonFrame& frame) {
-  return PyUnicode_Tailmatch(frame.code()->co_filename, folder, 0, PY_SSIZE_T_MAX, -1) == 1;
+  return PyUnicode_Tailmatch(frame.file(), folder, 0, PY_SSIZE_T_MAX, -1) == 1;
 }
 
 bool is_the_programs(const PythonFrame& frame) {
@@ -46,7 +46,7 @@ std::vector<PyObject*> called_modules(PythonFrame frame) {
   return modules;
 }
 
-const Place* learn(const PythonFrame& innermost, PyObject* module, const PythonFrame& line) {
+const Place* add_place(const PythonFrame& innermost, PyObject* module, const PythonFrame& line) {
   const nb::gil_scoped_acquire gil;
   const nb::error_scope keep_the_programs_error;
   try {
@@ -54,8 +54,8 @@ const Place* learn(const PythonFrame& innermost, PyObject* module, const PythonF
     const std::string* path = module != nullptr ? known_path(module) : nullptr;
     Place place{.module = path != nullptr ? *path : "", .file = {}, .function = {}};
     if (line) {
-      place.file = text_of(line.code()->co_filename);
-      place.function = text_of(line.code()->co_qualname);
+      place.file = text_of(line.file());
+      place.function = text_of(line.qualified_name());
       place.line = std::max(PyCode_Addr2Line(line.code(), line.offset()), 0);
     }
     return GilWritten<Places>::use([&](Places& places) {
@@ -87,7 +87,7 @@ const Place* place_of(const PythonFrame& innermost) {
     const auto found = named ? places.find({path, line.code(), line.offset()}) : places.end();
     return std::pair(found != places.end() ? &found->second : nullptr, places.size() >= kMaxPlaces);
   });
-  return place != nullptr || full ? place : learn(innermost, module, line);
+  return place != nullptr || full ? place : add_place(innermost, module, line);
 }
 
-}  // namespace otel_gpu::python
+}  // namespace otel_gpu::pytorch
