@@ -1,22 +1,21 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string_view>
 
 #include "base/ring.h"
+#include "capture/attach.h"
 #include "capture/source.h"
 #include "capture/tracer.h"
 
 namespace otel_gpu {
 
 // The source of one library's collectives, which are timed on the thread that calls them.
+// `Library` gives the kName and kHeadline of its AttachRules.
 template <class Library>
 class HostCollectives : public Source {
  public:
@@ -28,22 +27,15 @@ class HostCollectives : public Source {
     std::optional<Collective> collective{};
   };
 
-  // Makes sure that there is a source.
-  static void attach() {
-    if (instance_ != nullptr) return;
-    // Those who lose the race wait, so that their first call is not missed.
-    static std::mutex mutex;
-    const std::scoped_lock lock(mutex);
-    if (instance_ != nullptr) return;
-    [[maybe_unused]] static const int registered =
-        pthread_atfork(nullptr, nullptr, [] { instance_ = nullptr; });
-    Tracer& tracer = Tracer::instance();
-    auto source = std::make_unique<Library>(tracer);
-    tracer.attach(*source);
-    instance_ = source.release();
+  // Makes sure that there is a source, whether or not the tracer is started.
+  static void attach() noexcept {
+    attachment_.once([] { attachment_.add_to_tracer(*new Library(Tracer::instance())); });
+  }
+  static void attach_if_started() noexcept {
+    if (attachment_.is_due()) attach();
   }
 
-  static Library* attached() noexcept { return instance_.load(std::memory_order_acquire); }
+  static Library* attached() noexcept { return attachment_.source(); }
 
   // Null unless calls are being traced now.
   static Library* capturing() noexcept {
@@ -81,7 +73,10 @@ class HostCollectives : public Source {
   HostCollectives(Tracer& tracer, std::string_view library)
       : losses_(tracer.losses()), library_(library), calls_(tracer.wakeup()) {}
 
-  static inline std::atomic<Library*> instance_{nullptr};
+  static inline constinit Attachment<Library> attachment_{{.vendor = Library::kName,
+                                                           .headline = Library::kHeadline,
+                                                           .others_wait = true,
+                                                           .again_in_child = true}};
 
   std::string_view library_;
   std::atomic<bool> capturing_{false};

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 
-namespace otel_gpu::cuda {
+namespace otel_gpu {
 
 // Finds, for each device, a collective that has had its turn and is not finished. One that is only
 // queued behind earlier work does not count, so a busy job never looks stuck.
@@ -47,4 +47,4 @@ class PendingCollectives {
   std::map<std::uint32_t, Head> previous_;
 };
 
-}  // namespace otel_gpu::cuda
+}  // namespace otel_gpu

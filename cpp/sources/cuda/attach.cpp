@@ -1,11 +1,10 @@
 #include "sources/cuda/attach.h"
 
 #include <atomic>
-#include <exception>
 #include <utility>
 
 #include "base/imports.h"
-#include "base/log.h"
+#include "base/pairs.h"
 #include "capture/attach.h"
 #include "capture/tracer.h"
 #include "model/options.h"
@@ -14,43 +13,55 @@
 namespace otel_gpu::cuda {
 namespace {
 
-std::atomic<bool> attempted{false};
+// The hook runs inside cuInit, and a started driver does not survive a fork.
+constinit Attachment<CudaSource> attachment({.vendor = "CUDA",
+                                             .headline = "CUDA is not traced",
+                                             .others_wait = false,
+                                             .again_in_child = false});
 std::atomic<const char*> held_cupti{""};
 std::atomic<const std::vector<std::string>*> known_folders{nullptr};
 
 void attach() noexcept {
-  try {
-    // A child that inherited the hook, but was not asked to trace, is left alone.
-    if (!ensure_started()) return;
-    const auto* folders = known_folders.load();
-    if (folders == nullptr) return;
-    const std::optional<Driver> driver = Driver::find();
-    if (!driver || attempted.exchange(true)) return;
+  // A child that inherited the hook, but was not asked to trace, is left alone.
+  if (!ensure_started()) return;
+  const auto* folders = known_folders.load();
+  if (folders == nullptr) return;
+  std::optional<Driver> driver;
+  attachment.succeeds([&] { driver = Driver::find(); });
+  if (!driver) return;
+  attachment.once([&driver = *driver, folders] {
     Tracer& tracer = Tracer::instance();
-    const Cupti cupti = Cupti::load(*driver, *folders);
-    tracer.attach(*new CudaSource(*driver, cupti, tracer, options().whole_graphs));
+    const Cupti cupti = Cupti::load(driver, *folders);
+    attachment.add_to_tracer(*new CudaSource(driver, cupti, tracer, options().whole_graphs));
     held_cupti = path_of(cupti.handle);
-  } catch (const std::exception& error) {
-    warn(std::string("CUDA is not traced: ") + error.what());
-  }
+  });
 }
-
-}  // namespace
 
 void look_in(std::vector<std::string> package_folders) {
   // Never freed: another thread may be inside cuInit, reading it.
   known_folders = new std::vector(std::move(package_folders));
 }
 
+}  // namespace
+
 void prepare(std::vector<std::string> package_folders) {
-  if (attempted) return;
+  if (seen()) return;
   look_in(std::move(package_folders));
   if (const auto driver = Driver::find(); driver && driver->initialised()) attach();
 }
 
+void prepare_without_python() {
+  std::vector<std::string> package_folders;
+  for (const auto& [place, path] : environment_pairs("OTEL_GPU_RUN_PACKAGES"))
+    package_folders.push_back(path);
+  look_in(std::move(package_folders));
+}
+
 const char* cupti_path() { return held_cupti; }
 
-bool seen() { return attempted; }
+bool seen() { return attachment.attempted(); }
+
+void report_failure(const std::exception& error) noexcept { attachment.report(error); }
 
 }  // namespace otel_gpu::cuda
 

@@ -16,12 +16,6 @@ constexpr int kNewestRelease = 13;  // Record layouts may change with a major re
 
 void* loaded(const std::string& name) { return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD); }
 
-template <class Function>
-bool bind(void* library, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(dlsym(library, name));
-  return function != nullptr;
-}
-
 std::string cupti_file(int release) { return "libcupti.so." + std::to_string(release); }
 
 // Two copies of CUPTI clash, so if the program has one, we use that one or none.
@@ -88,20 +82,20 @@ void* open_cupti(const std::vector<int>& releases,
 std::optional<Driver> Driver::find() {
   void* library = loaded("libcuda.so.1");
   Driver driver;
-  if (library != nullptr && bind(library, "cuDriverGetVersion", driver.get_version) &&
-      bind(library, "cuDeviceGetCount", driver.get_device_count) &&
-      bind(library, "cuDeviceGet", driver.get_device) &&
-      bind(library, "cuDeviceGetName", driver.get_name) &&
-      bind(library, "cuDeviceGetAttribute", driver.get_attribute) &&
-      bind(library, "cuDeviceGetUuid", driver.get_card_uuid) &&
-      bind(library, "cuDeviceGetUuid_v2", driver.get_instance_uuid)) {
+  if (library != nullptr && find_function(library, "cuDriverGetVersion", driver.get_version) &&
+      find_function(library, "cuDeviceGetCount", driver.get_device_count) &&
+      find_function(library, "cuDeviceGet", driver.get_device) &&
+      find_function(library, "cuDeviceGetName", driver.get_name) &&
+      find_function(library, "cuDeviceGetAttribute", driver.get_attribute) &&
+      find_function(library, "cuDeviceGetUuid", driver.get_card_uuid) &&
+      find_function(library, "cuDeviceGetUuid_v2", driver.get_instance_uuid)) {
     // Every driver that is new enough for Cupti::load has these.
-    bind(library, "cuFuncGetAttribute", driver.get_function_attribute);
-    bind(library, "cuKernelGetAttribute", driver.get_kernel_attribute);
-    bind(library, "cuStreamCreate", driver.create_stream);
-    bind(library, "cuMemAlloc_v2", driver.allocate);
-    bind(library, "cuMemsetD32Async", driver.fill);
-    bind(library, "cuThreadExchangeStreamCaptureMode", driver.exchange_capture_mode);
+    find_function(library, "cuFuncGetAttribute", driver.get_function_attribute);
+    find_function(library, "cuKernelGetAttribute", driver.get_kernel_attribute);
+    find_function(library, "cuStreamCreate", driver.create_stream);
+    find_function(library, "cuMemAlloc_v2", driver.allocate);
+    find_function(library, "cuMemsetD32Async", driver.fill);
+    find_function(library, "cuThreadExchangeStreamCaptureMode", driver.exchange_capture_mode);
     return driver;
   }
   return std::nullopt;
@@ -118,11 +112,11 @@ Cupti Cupti::load(const Driver& driver, const std::vector<std::string>& package_
       "install it with: pip install 'otel-gpu[cuda" + std::to_string(releases[0]) + "]'";
   Cupti cupti{.handle = programs_own_cupti()};
   if (cupti.handle == nullptr) cupti.handle = open_cupti(releases, package_folders);
-  if (cupti.handle == nullptr) throw std::runtime_error("no usable CUPTI was found; " + advice);
+  if (cupti.handle == nullptr) throw SetupError("no usable CUPTI was found", advice);
 
   const auto need = [&](const char* name, auto& function) {
-    if (!bind(cupti.handle, name, function)) {
-      throw std::runtime_error("this CUPTI lacks " + std::string(name) + "; " + advice);
+    if (!find_function(cupti.handle, name, function)) {
+      throw SetupError("this CUPTI lacks " + std::string(name), advice);
     }
   };
   need("cuptiGetResultString", cupti.get_result_string);
@@ -144,7 +138,7 @@ Cupti Cupti::load(const Driver& driver, const std::vector<std::string>& package_
   need("cuptiActivityFlushAll", cupti.flush);
   need("cuptiActivityGetNextRecord", cupti.next_record);
   need("cuptiActivityGetNumDroppedRecords", cupti.dropped_records);
-  bind(cupti.handle, "cuptiActivityEnableDeviceGraph", cupti.enable_device_graphs);
+  find_function(cupti.handle, "cuptiActivityEnableDeviceGraph", cupti.enable_device_graphs);
   return cupti;
 }
 
@@ -155,17 +149,16 @@ std::uint32_t Cupti::version() const {
 }
 
 void Cupti::check(CUptiResult result) const {
-  if (result != CUPTI_SUCCESS) throw std::runtime_error(explain(result));
+  if (result != CUPTI_SUCCESS) throw explain(result);
 }
 
-std::string Cupti::explain(CUptiResult result) const {
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-    return "another profiler is using CUPTI; run without it, or start it later";
-  }
+SetupError Cupti::explain(CUptiResult result) const {
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+    return {"another profiler is using CUPTI", "run without it, or start it later"};
   const char* name = "an unknown error";
   get_result_string(result, &name);
-  return "CUPTI answered " + std::string(name) +
-         "; check that its release suits this driver and GPU";
+  return {"CUPTI answered " + std::string(name),
+          "check that its release suits this driver and GPU"};
 }
 
 }  // namespace otel_gpu::cuda

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/problems.h"
+
 // NVIDIA's libraries are never linked, so one build serves every CUDA release, and none.
 namespace otel_gpu::cuda {
 
@@ -59,7 +61,7 @@ struct Cupti {
   static Cupti load(const Driver& driver, const std::vector<std::string>& package_folders);
   [[nodiscard]] std::uint32_t version() const;
   void check(CUptiResult result) const;
-  [[nodiscard]] std::string explain(CUptiResult result) const;
+  [[nodiscard]] SetupError explain(CUptiResult result) const;
 };
 
 }  // namespace otel_gpu::cuda

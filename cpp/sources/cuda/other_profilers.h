@@ -5,8 +5,9 @@
 
 namespace otel_gpu::cuda {
 
-// CUPTI serves one client. Other profilers, such as PyTorch's, JAX's and Proton, become our other:
-// their calls that would displace us are sent to `subscription` and `activity` instead.
+// CUPTI serves one client, and we are that one. So when another profiler, such as PyTorch's, JAX's
+// or Proton, makes a call that would displace us, it is sent to `subscription` or `activity`
+// instead.
 void redirect_other_profilers(const Cupti& cupti, Subscription& subscription, Activity& activity);
 
 }  // namespace otel_gpu::cuda

@@ -6,19 +6,27 @@
 #include <dlfcn.h>
 
 #include <array>
-#include <atomic>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 
+#include "base/environment.h"
 #include "base/imports.h"
 #include "base/log.h"
+#include "capture/attach.h"
 #include "sources/mpi/hooks.h"
 
 namespace otel_gpu::mpi {
 namespace {
 
 constexpr const char* kVersionFunction = "PMPI_Get_library_version";
+
+// A forked child inherits the redirected calls. The source comes later, with the first
+// communicator.
+constinit AttachOnce redirection({.vendor = MpiSource::kName,
+                                  .headline = MpiSource::kHeadline,
+                                  .others_wait = false,
+                                  .again_in_child = false});
 
 OpenLibrary find_library() {
   for (const std::string& path : loaded_paths()) {
@@ -80,14 +88,15 @@ void recognise_and_hook(void* library, std::uint64_t job, bool unused) {
 }  // namespace
 
 void attach(std::uint64_t job, bool unused) noexcept {
-  static std::atomic<bool> decided{false};
-  try {
-    OpenLibrary library = decided ? nullptr : find_library();
-    // It stays open: we keep pointers into it.
-    if (library && !decided.exchange(true)) recognise_and_hook(library.release(), job, unused);
-  } catch (const std::exception& error) {
-    warn(std::string("MPI is not traced: ") + error.what());
-  }
+  if (redirection.attempted()) return;
+  OpenLibrary library;
+  redirection.succeeds([&] { library = find_library(); });
+  // It stays open: we keep pointers into it.
+  if (library) redirection.once([&] { recognise_and_hook(library.release(), job, unused); });
+}
+
+void prepare_without_python() noexcept {
+  attach(environment_integer<std::uint64_t>("OTEL_GPU_RUN_MPI_WORLD").value_or(1), false);
 }
 
 }  // namespace otel_gpu::mpi

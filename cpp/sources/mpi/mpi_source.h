@@ -19,6 +19,9 @@ struct Payload {
 // Times blocking collectives on the thread that calls them.
 class MpiSource final : public HostCollectives<MpiSource> {
  public:
+  static constexpr std::string_view kName = "MPI";
+  static constexpr std::string_view kHeadline = "MPI is not traced";
+
   explicit MpiSource(Tracer& tracer) : HostCollectives(tracer, "mpi") {}
 
   template <class Forward>

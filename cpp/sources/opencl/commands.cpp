@@ -71,7 +71,7 @@ auto traced(Queue queue, Arguments... arguments) {
   ClEvent* wanted = std::exchange(std::get<ClEvent*>(ours), &event);
   const Launch launch = note_launch();
   const auto result = [&] {
-    const Enqueueing enqueueing;
+    const overlap::Enqueueing enqueueing;
     return std::apply(next(EnqueueSlot), ours);
   }();
   if (event == nullptr) return result;
@@ -107,7 +107,7 @@ Status timed_wait(std::string_view name, Wait wait, FindQueue find_queue) {
   Command command = named(OperationType::sync, name);
   command.launch = note_launch();
   const Status status = [&] {
-    const Enqueueing flushing;
+    const overlap::Enqueueing flushing;
     return wait();
   }();
   command.returned = now();

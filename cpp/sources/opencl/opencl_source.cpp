@@ -1,27 +1,24 @@
 #include "sources/opencl/opencl_source.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <exception>
 #include <limits>
-#include <memory>
 #include <vector>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "capture/attach.h"
 #include "sources/common/known_devices.h"
 #include "sources/common/opencl_overlap.h"
 #include "sources/opencl/dispatch.h"
-#include "sources/rocm/attach.h"
 
 namespace otel_gpu::opencl {
 namespace {
 
 constexpr std::size_t kMaxPending = 1 << 18;  // 64 MiB.
 
-std::atomic<OpenClSource*> instance{nullptr};
+constinit Attachment<OpenClSource> attachment({.vendor = "OpenCL",
+                                               .headline = "OpenCL is not traced",
+                                               .others_wait = true,
+                                               .again_in_child = true});
 
 // Zero is a driver's way to say that it has none, and larger ones would overflow.
 bool is_time(Nanos time) { return time > 0 && time < std::numeric_limits<Nanos>::max() / 2; }
@@ -38,14 +35,15 @@ std::vector<Item> list_all(List list) {
 // AMD's OpenCL gives no UUID, or another than HIP's.
 std::optional<Device> describe_as_rocm_does(DeviceId id) {
   const auto topology = query<TopologyAmd>(kGetDeviceInfo, id, kDeviceTopologyAmd);
-  if (!topology) return std::nullopt;
-  return rocm::describe_gpu_at(Uint{topology->bus} << 8U | Uint{topology->device} << 3U |
-                               topology->function);
+  const auto describe_gpu_at = overlap::with(PciVendor::amd).describe_gpu_at.load();
+  if (!topology || describe_gpu_at == nullptr) return std::nullopt;
+  return describe_gpu_at(Uint{topology->bus} << 8U | Uint{topology->device} << 3U |
+                         topology->function);
 }
 
 Device describe(DeviceId id) {
-  const auto vendor = query<Vendor>(kGetDeviceInfo, id, kDeviceVendorId);
-  if (auto device = vendor == Vendor::amd ? describe_as_rocm_does(id) : std::nullopt)
+  const auto vendor = query<PciVendor>(kGetDeviceInfo, id, kDeviceVendorId);
+  if (auto device = vendor == PciVendor::amd ? describe_as_rocm_does(id) : std::nullopt)
     return *device;
   Device device{.id = "opencl",
                 .name = exportable(query_text(kGetDeviceInfo, id, kDeviceName), 256),
@@ -61,8 +59,8 @@ Device describe(DeviceId id) {
   }
   using Uuid = std::array<std::uint8_t, 16>;
   if (auto uuid = query<Uuid>(kGetDeviceInfo, id, kDeviceUuidKhr); uuid && *uuid != Uuid{}) {
-    if (vendor == Vendor::intel) uuid->back() = 0;  // The tile. Telemetry knows only the card.
-    device.id = (vendor == Vendor::nvidia ? "GPU-" : "") + format_uuid(uuid->data());
+    if (vendor == PciVendor::intel) uuid->back() = 0;  // The tile. Telemetry knows only the card.
+    device.id = (vendor == PciVendor::nvidia ? "GPU-" : "") + format_uuid(uuid->data());
   }
   return device;
 }
@@ -84,24 +82,13 @@ const Name* name_of(const Command& command, Names& names) {
 }  // namespace
 
 bool OpenClSource::attach() noexcept {
-  try {
-    Tracer& tracer = Tracer::instance();
-    if (instance != nullptr) return true;
-    if (!ensure_started()) return false;
-    [[maybe_unused]] static const int registered =
-        pthread_atfork(nullptr, nullptr, [] { instance = nullptr; });
-    std::unique_ptr<OpenClSource> source(new OpenClSource(tracer));
-    OpenClSource* none = nullptr;
-    if (instance.compare_exchange_strong(none, source.get())) tracer.attach(*source.release());
-    return true;
-  } catch (const std::exception& error) {
-    warn(std::string("OpenCL is not traced: ") + error.what());
-    return false;
-  }
+  if (attachment.is_due())
+    attachment.once([] { attachment.add_to_tracer(*new OpenClSource(Tracer::instance())); });
+  return attachment.source() != nullptr;
 }
 
 OpenClSource* OpenClSource::capturing() noexcept {
-  OpenClSource* source = instance.load(std::memory_order_acquire);
+  OpenClSource* source = attachment.source();
   return source != nullptr && source->capturing_.load(std::memory_order_relaxed) ? source : nullptr;
 }
 

@@ -40,9 +40,9 @@ ChangedQueues& changed_queues() {
 
 // PoCL gives a CPU its maker's id, so the type matters too.
 void claim(DeviceId device) {
-  const auto vendor = query<Vendor>(kGetDeviceInfo, device, kDeviceVendorId);
+  const auto vendor = query<PciVendor>(kGetDeviceInfo, device, kDeviceVendorId);
   const Bits type = query<Bits>(kGetDeviceInfo, device, kDeviceType).value_or(0);
-  if (vendor && (type & kDeviceTypeGpu) != 0) has_traced_queue(*vendor) = true;
+  if (vendor && (type & kDeviceTypeGpu) != 0) overlap::with(*vendor).has_traced_queue = true;
 }
 
 // Whatever goes wrong with our version, the program gets the result of its own call.

@@ -3,11 +3,10 @@
 #include <pthread.h>
 
 #include <atomic>
-#include <exception>
 #include <memory>
 
-#include "base/log.h"
 #include "capture/attach.h"
+#include "sources/common/opencl_overlap.h"
 #include "sources/rocm/hip_calls.h"
 #include "sources/rocm/operations.h"
 #include "sources/rocm/paging.h"
@@ -21,34 +20,19 @@ namespace {
 std::atomic<bool> asked{false};
 std::atomic<Tool*> tool{nullptr};
 std::atomic<bool> runtime_started{false};
-std::atomic<bool> attached{false};
-
-template <class Action>
-bool attempt(Action action) noexcept {
-  try {
-    action();
-    return true;
-  } catch (const std::exception& error) {
-    warn(std::string("ROCm is not traced: ") + error.what());
-    return false;
-  }
-}
 
 // The SDK starts when a library with GPU code is loaded, and that alone must cost little. So the
 // source waits for the runtime, which a forked child may be the first to start.
 void attach() noexcept {
-  if (!runtime_started || tool == nullptr || !ensure_started() || attached.exchange(true)) return;
-  attempt([] {
-    Tracer& tracer = Tracer::instance();
-    auto* source = std::make_unique<RocmSource>(*tool, tracer).release();
-    RocmSource::publish(source);
-    tracer.attach(*source);
+  if (!runtime_started || tool == nullptr || !attachment.is_due()) return;
+  attachment.once([] {
+    attachment.add_to_tracer(*new RocmSource(*tool, Tracer::instance()));
     roctx::watch_older_library();
   });
 }
 
 void on_runtime(const Callback& callback) noexcept {
-  if (callback.operation == kRcclStarted) attempt(rccl::find_library);
+  if (callback.operation == kRcclStarted) attachment.succeeds(rccl::find_library);
   if (callback.operation != kHsaStarted) return;
   runtime_started = true;
   attach();
@@ -72,15 +56,15 @@ void set_up(const Sdk& sdk) {
   sdk.check(sdk.start_context(always));
 
   // A started runtime does not survive a fork, so such a child has nothing to trace.
-  pthread_atfork(nullptr, nullptr, [] {
-    RocmSource::publish(nullptr);
-    runtime_started = attached = false;
-  });
+  pthread_atfork(nullptr, nullptr, [] { runtime_started = false; });
   tool = made.release();
+  overlap::with(PciVendor::amd).describe_gpu_at = [](std::uint32_t pci_location) {
+    return tool.load()->agents.at_pci_location(pci_location);
+  };
 }
 
 int initialize(void* /*finalize_early*/, void* sdk) {
-  return attempt([&] { set_up(*static_cast<const Sdk*>(sdk)); }) ? 0 : -1;
+  return attachment.succeeds([&] { set_up(*static_cast<const Sdk*>(sdk)); }) ? 0 : -1;
 }
 
 // It comes after our own exit handler, so the last records are out by now.
@@ -95,17 +79,12 @@ void finalize(void* /*sdk*/) {
 ConfigureResult* configure(const void* caller, std::uint32_t version) noexcept {
   static ConfigureResult result{sizeof result, initialize, finalize, nullptr};
   if (asked.exchange(true)) return nullptr;  // By a second copy of the SDK.
-  return attempt([&] { result.data = std::make_unique<Sdk>(caller, version).release(); }) ? &result
-                                                                                          : nullptr;
+  const auto bind_sdk = [&] { result.data = std::make_unique<Sdk>(caller, version).release(); };
+  return attachment.succeeds(bind_sdk) ? &result : nullptr;
 }
 
 void prepare() noexcept { attach(); }
 
 bool seen() noexcept { return asked; }
-
-std::optional<Device> describe_gpu_at(std::uint32_t pci_location) {
-  const Tool* made = tool;
-  return made != nullptr ? made->agents.at_pci_location(pci_location) : std::nullopt;
-}
 
 }  // namespace otel_gpu::rocm

@@ -180,7 +180,7 @@ Decoder::Progress Decoder::end_poll(Nanos time, Nanos ends_lost_at, EventSink& s
       });
   pending_.conclude(
       time, [&](std::uint32_t key, Nanos since) { sink.collective_pending(devices[key], since); });
-  kernels_.forget_unloaded(reported_until);
+  kernels_.forget_unloaded(reported_until, sink.names());
   return {.reported_until = reported_until, .written_off = written_off};
 }
 

@@ -47,7 +47,7 @@ class Decoder {
   Agents& agents_;
   Kernels kernels_;
   InFlight in_flight_;
-  cuda::PendingCollectives pending_;
+  PendingCollectives pending_;
   std::unordered_map<const void*, std::uint32_t> graphs_;
   Nanos clock_offset_ = 0;
   const Device* only_device_ = nullptr;  // That the process has used; host() after a second.

@@ -108,7 +108,7 @@ void on_call(const Callback& callback) noexcept {
     return;
   }
   if (function.read != nullptr) --launching.depth;
-  RocmSource* source = RocmSource::instance();
+  RocmSource* source = attachment.source();
   if (source == nullptr || callback.kept == 0) return;
   const Launch launch = note_launch(Purpose::other, static_cast<Nanos>(callback.kept));
   const Nanos end = now();
@@ -118,7 +118,7 @@ void on_call(const Callback& callback) noexcept {
 
 void on_managed_allocation(const Callback& callback) noexcept {
   static std::atomic<bool> warned{false};
-  if (callback.phase != Phase::exit || RocmSource::instance() == nullptr || xnack_enabled()) return;
+  if (callback.phase != Phase::exit || attachment.source() == nullptr || xnack_enabled()) return;
   if (warned.exchange(true)) return;
   warn(
       "managed memory is used without HSA_XNACK=1, so no page faults or migrations are counted; "

@@ -70,12 +70,12 @@ Kernel Kernels::describe(std::uint64_t id, Names& names) {
                              symbol.name.starts_with("__amd_rocclr_fillBuffer")};
 }
 
-void Kernels::forget_unloaded(Nanos reported_until) {
+void Kernels::forget_unloaded(Nanos reported_until, const Names& names) {
   const std::scoped_lock lock(symbols().mutex);
   auto& unloaded = symbols().unloaded;
   for (; !unloaded.empty() && unloaded.front().first < reported_until; unloaded.pop_front()) {
     symbols().by_id.erase(unloaded.front().second);
-    known_.take(unloaded.front().second);
+    known_.valid_for(names).take(unloaded.front().second);
   }
 }
 

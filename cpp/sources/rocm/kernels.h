@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
 
 #include "base/serial_map.h"
 #include "model/names.h"
+#include "sources/common/name_cache.h"
 #include "sources/rocm/sdk.h"
 
 namespace otel_gpu::rocm {
@@ -22,20 +22,18 @@ struct Kernel {
 class Kernels {
  public:
   const Kernel& at(std::uint64_t id, Names& names) {
-    if (std::exchange(generation_, names.generation()) != names.generation()) known_ = {};
-    Kernel& kernel = known_[id];
+    Kernel& kernel = known_.valid_for(names)[id];
     if (kernel.name == nullptr) kernel = describe(id, names);
     return kernel;
   }
 
   // Forgets what was unloaded before `reported_until`.
-  void forget_unloaded(Nanos reported_until);
+  void forget_unloaded(Nanos reported_until, const Names& names);
 
  private:
   static Kernel describe(std::uint64_t id, Names& names);
 
-  SerialMap<Kernel> known_;
-  std::uint32_t generation_ = 0;
+  NameCache<SerialMap<Kernel>> known_;
 };
 
 }  // namespace otel_gpu::rocm

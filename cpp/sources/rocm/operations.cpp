@@ -13,7 +13,7 @@ namespace otel_gpu::rocm {
 namespace {
 
 bool is_opencls(const HipCall* call) {
-  return opencl::reports_launch(opencl::Vendor::amd, call != nullptr);
+  return overlap::opencl_reports_launch(PciVendor::amd, call != nullptr);
 }
 
 Ticket launch_kernel(RocmSource& source, const Dispatch& dispatch) {
@@ -48,7 +48,7 @@ Ticket launch_copy(RocmSource& source, const Copy& copy) {
 }
 
 void on_dispatch(const Callback& callback) noexcept {
-  RocmSource* source = RocmSource::instance();
+  RocmSource* source = attachment.source();
   if (source == nullptr) return;
   const auto& dispatch = callback.as<Dispatch>();
   if (callback.operation == kEnqueue) {
@@ -60,7 +60,7 @@ void on_dispatch(const Callback& callback) noexcept {
 
 // The exit comes on the runtime's own thread, once the copy has ended.
 void on_copy(const Callback& callback) noexcept {
-  RocmSource* source = RocmSource::instance();
+  RocmSource* source = attachment.source();
   if (source == nullptr) return;
   if (callback.phase == Phase::enter) {
     callback.kept = launch_copy(*source, callback.as<Copy>());
@@ -70,7 +70,7 @@ void on_copy(const Callback& callback) noexcept {
 }
 
 void on_allocation(const Callback& callback) noexcept {
-  RocmSource* source = RocmSource::instance();
+  RocmSource* source = attachment.source();
   if (source == nullptr) return;
   const auto& call = callback.as<MemoryCall>();
   if (callback.phase == Phase::enter) {

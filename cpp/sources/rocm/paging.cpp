@@ -12,7 +12,7 @@ constexpr std::size_t kBufferBytes = 1 << 18;
 
 void on_records(Handle /*context*/, Handle /*buffer*/, RecordHeader** headers, std::size_t count,
                 void* /*data*/, std::uint64_t /*dropped*/) {
-  RocmSource* source = RocmSource::instance();
+  RocmSource* source = attachment.source();
   if (source == nullptr) return;
   for (const RecordHeader* header : std::span(headers, count)) {
     if (header->category != kTracingCategory) continue;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/ring.h"
+#include "capture/attach.h"
 #include "capture/source.h"
 #include "capture/tracer.h"
 #include "sources/rocm/decoder.h"
@@ -28,10 +29,6 @@ class RocmSource final : public Source {
  public:
   RocmSource(Tool& tool, Tracer& tracer);
 
-  // Null until the runtime has started, and in a forked child.
-  static RocmSource* instance() noexcept { return instance_.load(std::memory_order_acquire); }
-  static void publish(RocmSource* source) noexcept { instance_ = source; }
-
   [[nodiscard]] bool capturing() const noexcept { return capturing_.load(); }
   Losses& losses() noexcept { return tracer_.losses(); }
 
@@ -49,7 +46,6 @@ class RocmSource final : public Source {
 
  private:
   static constexpr std::size_t kNotes = 1 << 16;
-  static inline std::atomic<RocmSource*> instance_{nullptr};
 
   void count_written_off(std::size_t count);
 
@@ -63,5 +59,12 @@ class RocmSource final : public Source {
   Decoder decoder_;
   ClockOffset clock_offset_;
 };
+
+// It has a source once the runtime has started, which is attached inside one of the SDK's
+// callbacks.
+inline constinit Attachment<RocmSource> attachment({.vendor = "ROCm",
+                                                    .headline = "ROCm is not traced",
+                                                    .others_wait = false,
+                                                    .again_in_child = true});
 
 }  // namespace otel_gpu::rocm

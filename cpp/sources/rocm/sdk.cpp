@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/imports.h"
+#include "base/problems.h"
 
 namespace otel_gpu::rocm {
 namespace {
@@ -18,10 +19,10 @@ void require_known(std::uint32_t version) {
   const std::string found = "rocprofiler-sdk " + std::to_string(version / 10'000) + "." +
                             std::to_string(version / 100 % 100);
   if (version < sdk_version(0, 6, 0))
-    throw std::runtime_error(found + " is too old; it needs ROCm 6.4 or later");
+    throw SetupError(found + " is too old", "it needs ROCm 6.4 or later");
   // Layouts may change with a major release.
   if (version >= sdk_version(2, 0, 0))
-    throw std::runtime_error(found + " is newer than otel-gpu knows; upgrade otel-gpu");
+    throw SetupError(found + " is newer than otel-gpu knows", "upgrade otel-gpu");
 }
 
 }  // namespace

@@ -4,10 +4,9 @@
 
 #include <pthread.h>
 
-#include <atomic>
 #include <exception>
-#include <mutex>
-#include <string>
+#include <stdexcept>
+#include <utility>
 
 #include "base/environment.h"
 #include "base/imports.h"
@@ -25,68 +24,75 @@ ze::InitDrivers* loaders_init_drivers = nullptr;
 const LevelZero* level_zero = nullptr;
 const Pti* profiling = nullptr;
 
-std::recursive_mutex mutex;  // Those who lose a race to start wait, so that no launch is missed.
-std::atomic<bool> attempted{false};
-std::atomic<Views*> views{nullptr};
-std::atomic<bool> forked{false};
+const Views* views_at_fork = nullptr;  // Those that a forked child has yet to switch off.
+
+// A forked child has none of PTI's threads, and cannot start them again.
+constinit Attachment<XpuSource> attachment({.vendor = "Intel",
+                                            .headline = "Intel GPUs are not traced",
+                                            .others_wait = true,
+                                            .again_in_child = false});
 
 void attach() noexcept;
 
-// A profiler that starts before the program's first Level Zero call starts Level Zero.
-Views* views_for_other_profiler() {
-  if (views == nullptr && !forked && loaders_init(ze::kGpu) == ze::kSuccess) attach();
-  return views;
+// Null unless we are using PTI. Another profiler's calls then go straight to it.
+Views* our_views() {
+  XpuSource* source = attachment.source();
+  return source != nullptr ? &source->views() : nullptr;
+}
+
+pti::Result set_callbacks(pti::RequestBuffer* request, pti::CompleteBuffer* complete) {
+  // A profiler that starts before the program's first Level Zero call starts Level Zero.
+  if (!attachment.finished() && loaders_init(ze::kGpu) == ze::kSuccess) attach();
+  Views* views = our_views();
+  return views != nullptr ? views->set_other_profilers_callbacks(request, complete)
+                          : profiling->set_buffer_callbacks(request, complete);
+}
+
+template <bool On>
+pti::Result switch_view(pti::Kind kind) {
+  if (Views* views = our_views()) return views->switch_other_profilers_view(kind, On);
+  return On ? profiling->enable(kind) : profiling->disable(kind);
+}
+
+pti::Result flush_views() {
+  Views* views = our_views();
+  return views != nullptr ? views->flush_other_profiler() : profiling->flush();
 }
 
 void share_pti(void* library) {
   profiling = new Pti(library);
   const Replacements replacements{
-      {"ptiViewSetCallbacks",
-       with_signature<pti::SetBufferCallbacks>([](auto* request, auto* complete) {
-         Views* ours = views_for_other_profiler();
-         return ours != nullptr ? ours->other_set_callbacks(request, complete)
-                                : profiling->set_buffer_callbacks(request, complete);
-       })},
-      {"ptiViewEnable", with_signature<pti::SwitchView>([](pti::Kind kind) {
-         return views != nullptr ? views.load()->other_switch(kind, true) : profiling->enable(kind);
-       })},
-      {"ptiViewDisable", with_signature<pti::SwitchView>([](pti::Kind kind) {
-         return views != nullptr ? views.load()->other_switch(kind, false)
-                                 : profiling->disable(kind);
-       })},
-      {"ptiFlushAllViews", with_signature<pti::Flush>([] {
-         return views != nullptr ? views.load()->other_flush() : profiling->flush();
-       })},
+      {"ptiViewSetCallbacks", with_signature<pti::SetBufferCallbacks>(set_callbacks)},
+      {"ptiViewEnable", with_signature<pti::SwitchView>(switch_view<true>)},
+      {"ptiViewDisable", with_signature<pti::SwitchView>(switch_view<false>)},
+      {"ptiFlushAllViews", with_signature<pti::Flush>(flush_views)},
   };
   if (!redirect_calls(library, replacements))
     warn("PTI cannot be shared on this system; to use another profiler, run without --gpu");
 }
 
-// The child has none of PTI's threads, and would block once PTI had filled a few buffers.
-void leave_child_alone() {
-  forked = true;
-  const Views* inherited = views.exchange(nullptr);
+// Without PTI's threads, the child would block once PTI had filled a few buffers.
+void stop_pti_in_child() {
+  const Views* inherited = std::exchange(views_at_fork, nullptr);
   if (inherited != nullptr && inherited->any_on()) level_zero->disable_tracing_layer();
 }
 
 void attach() noexcept {
-  if (views != nullptr || forked) return;
-  const std::scoped_lock lock(mutex);
-  if (attempted || !ensure_started()) return;
-  attempted = true;
-  try {
+  if (!attachment.is_due()) return;
+  attachment.once([] {
     level_zero = new LevelZero(loader);
     if (profiling == nullptr) share_pti(Pti::open());
-    views = &XpuSource::start(*level_zero, *profiling, Tracer::instance()).views();
-    pthread_atfork(nullptr, nullptr, leave_child_alone);
-  } catch (const std::exception& error) {
-    warn(std::string("Intel GPUs are not traced: ") + error.what());
-  }
+    XpuSource& source = XpuSource::start(*level_zero, *profiling, Tracer::instance());
+    views_at_fork = &source.views();
+    pthread_atfork(nullptr, nullptr, stop_pti_in_child);
+    attachment.add_to_tracer(source);
+  });
 }
 
 // PTI cannot be called while it is starting.
 void started(ze::Result result, bool with_gpus, const void* caller) {
-  if (result == ze::kSuccess && with_gpus && views == nullptr && !Pti::holds(caller)) attach();
+  if (result == ze::kSuccess && with_gpus && !attachment.finished() && !Pti::holds(caller))
+    attach();
 }
 
 ze::Result init(std::uint32_t flags) {
@@ -109,7 +115,7 @@ bool redirect_loader() {
   loader = library;
   if (!redirect_calls(loader, {{"zeInit", with_signature(init)},
                                {"zeInitDrivers", with_signature(init_drivers)}}))
-    warn("Intel GPUs are not traced: Level Zero's calls could not be redirected");
+    attachment.report(std::runtime_error("Level Zero's calls could not be redirected"));
   return true;
 }
 
@@ -122,20 +128,20 @@ bool program_has_started_it() {
 
 // `otel-gpu run` preloads us, for programs with no Python to call prepare().
 [[gnu::constructor]] void prepare_if_preloaded() {
-  if (environment("LD_PRELOAD").find(file_of(&attempted)) != std::string_view::npos) prepare();
+  if (environment("LD_PRELOAD").find(file_of(&attachment)) != std::string_view::npos) prepare();
 }
 
 }  // namespace
 
-bool seen() noexcept { return attempted; }
+bool seen() noexcept { return attachment.attempted(); }
 
 bool prepare() noexcept {
-  if (forked) return true;
-  const std::scoped_lock lock(mutex);
+  if (attachment.finished()) return true;
+  const auto lock = attachment.hold_off_attempts();
   try {
     if (!redirect_loader()) return false;
     if (program_has_started_it()) attach();
-    if (void* library = profiling == nullptr && !attempted ? Pti::loaded() : nullptr)
+    if (void* library = profiling == nullptr && !seen() ? Pti::loaded() : nullptr)
       share_pti(library);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // The program may never use Level Zero. If it does, attach() says what is wrong.

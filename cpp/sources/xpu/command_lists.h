@@ -29,7 +29,7 @@ class CommandLists {
 
   // The note on an operation in some list, or null.
   [[nodiscard]] const Note* find(std::uint64_t operation) const;
-  // Books a record to the call that submitted it at about `time`. Null if there was none.
+  // Attributes a record to the call that submitted it at about `time`. Null if there was none.
   const Submission* claim(ze::Handle queue, Nanos time);
 
   // Forgets what is over. Returns when the oldest submission that is awaited was made, or `time`.

@@ -170,10 +170,10 @@ void Decoder::report(const Layout& record, const Note& operation, Launch launch,
 
 const Name* Decoder::kernel_name(const void* kernel, const char* symbol, Names& names) {
   if (symbol == nullptr) symbol = "";
-  KnownKernel& known = kernels_[reinterpret_cast<std::uintptr_t>(kernel) % kernels_.size()];
-  if (known.name == nullptr || known.generation != names.generation() ||
-      std::strcmp(known.symbol.c_str(), symbol) != 0)
-    known = {.symbol = symbol, .name = names.kernel(symbol), .generation = names.generation()};
+  auto& kernels = kernels_.valid_for(names);
+  KnownKernel& known = kernels[reinterpret_cast<std::uintptr_t>(kernel) % kernels.size()];
+  if (known.name == nullptr || std::strcmp(known.symbol.c_str(), symbol) != 0)
+    known = {.symbol = symbol, .name = names.kernel(symbol)};
   return known.name;
 }
 

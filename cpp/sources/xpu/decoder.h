@@ -8,6 +8,7 @@
 
 #include "base/serial_map.h"
 #include "capture/source.h"
+#include "sources/common/name_cache.h"
 #include "sources/xpu/buffers.h"
 #include "sources/xpu/command_lists.h"
 #include "sources/xpu/devices.h"
@@ -42,7 +43,6 @@ class Decoder {
   struct KnownKernel {
     std::string symbol;
     const Name* name = nullptr;
-    std::uint32_t generation = 0;
   };
 
   void time_wait(const Note& note, EventSink& sink);
@@ -61,7 +61,8 @@ class Decoder {
   CommandLists lists_;
   SerialMap<Note> awaited_;  // Launches whose records have not come, by PTI's id.
   std::unordered_map<const void*, Stream> streams_;
-  std::array<KnownKernel, 4093> kernels_;  // By handle, since PTI may copy a name for each record.
+  // By handle, since PTI may copy a name for each record.
+  NameCache<std::array<KnownKernel, 4093>> kernels_;
   const Device* last_device_ = nullptr;
   Nanos time_ = 0;
   bool awaits_records_ = false;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/imports.h"
+#include "base/problems.h"
 #include "sources/xpu/level_zero.h"
 #include "sources/xpu/notes.h"
 #include "sources/xpu/pti.h"
@@ -20,7 +21,7 @@ class Hooks {
   Hooks(const LevelZero& level_zero, Notes& notes) : level_zero_(level_zero) {
     const ze::TracerDescription description{.user_data = &notes};
     if (level_zero.create_tracer(&description, &tracer_) != ze::kSuccess)
-      throw std::runtime_error("the Level Zero loader has no tracing layer; reinstall it");
+      throw SetupError("the Level Zero loader has no tracing layer", "reinstall it");
   }
 
   // `function` goes without its "ze". One that the loader lacks cannot be called either.

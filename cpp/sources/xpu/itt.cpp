@@ -1,4 +1,4 @@
-// An ITT collector, found through INTEL_LIBITTNOTIFY64. Tasks become ranges, or oneCCL's
+// An ITT tool, found through INTEL_LIBITTNOTIFY64. Tasks become ranges, or oneCCL's
 // collectives.
 
 #include <pthread.h>
@@ -129,7 +129,7 @@ void end_overlapped_task(Domain* domain, Id task) {
   }
 }
 
-void collect_from(const Client& client) {
+void install_hooks(const Client& client) {
   [[maybe_unused]] static const int registered = pthread_atfork(
       [] { names_mutex.lock(); }, [] { names_mutex.unlock(); }, [] { names_mutex.unlock(); });
   const Replacements ours{
@@ -153,5 +153,5 @@ void collect_from(const Client& client) {
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" OTEL_GPU_API void __itt_api_init(otel_gpu::xpu::itt::Client* client, int /*groups*/) {
-  otel_gpu::xpu::itt::collect_from(*client);
+  otel_gpu::xpu::itt::install_hooks(*client);
 }

@@ -1,4 +1,4 @@
-// The part of ITT that a collector sees. tests/abi/itt_layout.cpp holds it to Intel's headers.
+// The part of ITT that a tool sees. tests/abi/itt_layout.cpp holds it to Intel's headers.
 
 #pragma once
 

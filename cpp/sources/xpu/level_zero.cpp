@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "base/imports.h"
+#include "base/problems.h"
 
 namespace otel_gpu::xpu {
 
@@ -59,7 +60,7 @@ ze::Handle LevelZero::create_signalled_event() const {
       throw std::runtime_error("the driver could not create an event");
     }
     if (std::uint32_t flags = 0; get_event_pool_flags(pool, &flags) != ze::kSuccess)
-      throw std::runtime_error("the driver is older than Level Zero 1.9; upgrade it");
+      throw SetupError("the driver is older than Level Zero 1.9", "upgrade it");
     return event;
   }
   throw std::runtime_error("Level Zero lists no GPU");

@@ -2,13 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <exception>
 #include <optional>
-#include <string>
 #include <utility>
 
-#include "base/log.h"
-#include "capture/attach.h"
 #include "sources/common/host_collectives.h"
 
 namespace otel_gpu::xpu::oneccl {
@@ -16,6 +12,9 @@ namespace {
 
 class OneCclSource final : public HostCollectives<OneCclSource> {
  public:
+  static constexpr std::string_view kName = "oneCCL";
+  static constexpr std::string_view kHeadline = "oneCCL is not traced";
+
   explicit OneCclSource(Tracer& tracer) : HostCollectives(tracer, "oneccl") {}
 
   Nanos poll(EventSink& sink) override {
@@ -47,12 +46,7 @@ std::optional<CollectiveKind> kind_of(std::string_view task) {
 }
 
 OneCclSource* capturing() noexcept {
-  try {
-    if (OneCclSource::attached() == nullptr && ensure_started()) OneCclSource::attach();
-  } catch (const std::exception& error) {
-    static std::atomic<bool> warned{false};
-    if (!warned.exchange(true)) warn(std::string("oneCCL is not traced: ") + error.what());
-  }
+  OneCclSource::attach_if_started();
   return OneCclSource::capturing();
 }
 

@@ -13,6 +13,7 @@
 
 #include "base/finally.h"
 #include "base/imports.h"
+#include "base/problems.h"
 
 namespace otel_gpu::xpu {
 namespace {
@@ -63,7 +64,7 @@ void* Pti::open() {
   for (const char* file : {"libpti_view.so.1", "libpti_view.so.0"}) {
     if (void* library = dlopen(file, RTLD_LAZY)) return library;
   }
-  throw std::runtime_error("libpti_view.so was not found; run: pip install intel-pti");
+  throw SetupError("libpti_view.so was not found", "run: pip install intel-pti");
 }
 
 bool Pti::holds(const void* address) {
@@ -94,7 +95,7 @@ Pti::Pti(void* library) : handle(library) {
 void Pti::skip_exit_in_forked_children() const {
   name_memory(pti::Memory::device);  // Any call loads the library that does the work.
   const OpenLibrary core = open_loaded_like("libpti.so");
-  if (!core) throw std::runtime_error("PTI could not load its libpti.so; reinstall intel-pti");
+  if (!core) throw SetupError("PTI could not load its libpti.so", "reinstall intel-pti");
   redirect_calls_from(core.get(),
                       {{"__cxa_atexit", reinterpret_cast<void*>(at_exit_of_this_process)}});
 }

@@ -40,12 +40,13 @@ Views::Views(const LevelZero& level_zero, const Pti& pti, ze::Handle signalled)
 
 bool Views::set_level(Level level) {
   const std::scoped_lock lock(switch_mutex_);
-  ours_ = level == Level::off ? 0 : level == Level::watching ? kWatching : kRecording;
+  our_kinds_ = level == Level::off ? 0 : level == Level::watching ? kWatching : kRecording;
   return apply() == pti::kSuccess;
 }
 
 pti::Result Views::apply() {
-  const Kinds wanted = ours_ | others_kinds_ | (others_kinds_ != 0 ? kWatching : 0);
+  const Kinds wanted =
+      our_kinds_ | other_profilers_kinds_ | (other_profilers_kinds_ != 0 ? kWatching : 0);
   // On before off, so that PTI does not stop in between.
   while (const Kinds missing = wanted & ~on_) {
     const auto kind = static_cast<Kind>(std::countr_zero(missing));
@@ -70,8 +71,8 @@ void Views::collect() {
   pass_through_pti();  // PTI looks for finished work only when someone waits.
   const Buffers::Stretches stretches = buffers_.take_new();
   pass_through_pti();  // It records the wait under the lock for all records, so those are whole.
-  if (others_kinds_ != 0) share_with_other_profiler(stretches);
-  if (ours_ != 0) unread_.insert(unread_.end(), stretches.begin(), stretches.end());
+  if (other_profilers_kinds_ != 0) share_with_other_profiler(stretches);
+  if (our_kinds_ != 0) unread_.insert(unread_.end(), stretches.begin(), stretches.end());
 }
 
 void Views::pass_through_pti() const {
@@ -95,11 +96,12 @@ void Views::share_with_other_profiler(const Buffers::Stretches& stretches) {
     if (kind == Kind::driver_call && is_own(record.as<pti::CallRecord>().correlation)) return;
     if (kind == Kind::correlation && is_own(record.as<pti::CorrelationRecord>().correlation))
       return;
-    if ((others_kinds_ & bit(kind)) != 0) other_profiler_.add(record);
+    if ((other_profilers_kinds_ & bit(kind)) != 0) other_profiler_.add(record);
   });
 }
 
-pti::Result Views::other_set_callbacks(pti::RequestBuffer* request, pti::CompleteBuffer* complete) {
+pti::Result Views::set_other_profilers_callbacks(pti::RequestBuffer* request,
+                                                 pti::CompleteBuffer* complete) {
   if (request == nullptr || complete == nullptr) return pti::kBadArgument;
   const std::scoped_lock lock(harvest_mutex_);
   collect();
@@ -107,20 +109,21 @@ pti::Result Views::other_set_callbacks(pti::RequestBuffer* request, pti::Complet
   return pti::kSuccess;
 }
 
-pti::Result Views::other_switch(Kind kind, bool on) {
+pti::Result Views::switch_other_profilers_view(Kind kind, bool on) {
   if (kind == Kind::none || index_of(kind) >= std::numeric_limits<Kinds>::digits)
     return pti::kBadArgument;
   const std::scoped_lock harvest_lock(harvest_mutex_);
   if (on && !other_profiler_.has_callbacks()) return pti::kNoCallbacks;
   collect();  // What came before goes by the old choice.
   const std::scoped_lock switch_lock(switch_mutex_);
-  others_kinds_ = on ? others_kinds_ | bit(kind) : others_kinds_ & ~bit(kind);
+  other_profilers_kinds_ =
+      on ? other_profilers_kinds_ | bit(kind) : other_profilers_kinds_ & ~bit(kind);
   const pti::Result result = apply();
-  if (result != pti::kSuccess) others_kinds_ &= ~bit(kind);
+  if (result != pti::kSuccess) other_profilers_kinds_ &= ~bit(kind);
   return result;
 }
 
-pti::Result Views::other_flush() {
+pti::Result Views::flush_other_profiler() {
   const std::scoped_lock lock(harvest_mutex_);
   collect();
   other_profiler_.flush();

@@ -32,10 +32,11 @@ class Views {
   // Whether this thread's Level Zero call is one of ours.
   static bool inside_own_call() noexcept;
 
-  // In place of PTI's own functions.
-  pti::Result other_set_callbacks(pti::RequestBuffer* request, pti::CompleteBuffer* complete);
-  pti::Result other_switch(pti::Kind kind, bool on);
-  pti::Result other_flush();
+  // Another profiler's calls come here, in place of PTI's own functions.
+  pti::Result set_other_profilers_callbacks(pti::RequestBuffer* request,
+                                            pti::CompleteBuffer* complete);
+  pti::Result switch_other_profilers_view(pti::Kind kind, bool on);
+  pti::Result flush_other_profiler();
 
  private:
   using Kinds = std::uint32_t;  // A bit for each.
@@ -55,8 +56,8 @@ class Views {
   OtherProfiler other_profiler_;
 
   std::mutex switch_mutex_;
-  std::atomic<Kinds> ours_{0};
-  std::atomic<Kinds> others_kinds_{0};
+  std::atomic<Kinds> our_kinds_{0};
+  std::atomic<Kinds> other_profilers_kinds_{0};
   std::atomic<Kinds> on_{0};
 };
 

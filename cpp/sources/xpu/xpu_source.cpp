@@ -43,7 +43,6 @@ XpuSource& XpuSource::start(const LevelZero& level_zero, const Pti& pti, Tracer&
   auto& source = *new XpuSource(level_zero, pti, signalled, notes, tracer);
   if (!source.views_.set_level(Level::watching)) throw std::runtime_error("PTI did not start");
   subscribe_to_operations(pti, notes);
-  tracer.attach(source);
   return source;
 }
 

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "base/api.h"
 #include "model/event.h"
 #include "sources/rocm/sdk.h"
 
@@ -14,6 +13,6 @@ namespace otel_gpu::rocm {
 std::shared_ptr<counters::Hardware> make_hardware(const Sdk& sdk, Handle agent);
 
 // The GPUs of the SDK in that file, for a process of our own.
-OTEL_GPU_API std::vector<Device> open_devices(const std::string& sdk_path);
+std::vector<Device> open_devices(const std::string& sdk_path);
 
 }  // namespace otel_gpu::rocm

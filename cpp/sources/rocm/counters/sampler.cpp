@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 
+#include "base/problems.h"
 #include "counters/formulas.h"
 
 namespace otel_gpu::rocm {
@@ -85,8 +86,7 @@ class DeviceCounting final : public counters::CounterSampler {
 
   void start(const Sources& sources) override {
     if (service_.context == 0)
-      throw std::runtime_error(
-          "ROCm started first; call instrument() before importing a framework");
+      throw SetupError("ROCm started first", "call instrument() before importing a framework");
     sources_ = sources;
     last_ = {};
     service_.config = config_for(sources);

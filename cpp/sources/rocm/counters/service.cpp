@@ -32,11 +32,11 @@ void CountingService::register_with_sdk() {
 
 void CountingService::check(Status status) const {
   if (status == kPermissionDenied) {
-    throw Refusal(counters::Status::denied,
-                  "the driver refuses its counters; run with CAP_PERFMON");
+    throw Refusal(counters::Status::denied, "the driver refuses its counters",
+                  "run with CAP_PERFMON");
   }
   if (status == kContextConflict || status == kDispatchConflict) {
-    throw Refusal(counters::Status::busy, "another profiler has this GPU's counters; stop it");
+    throw Refusal(counters::Status::busy, "another profiler has this GPU's counters", "stop it");
   }
   sdk.check(status);
 }

@@ -29,7 +29,7 @@ class XpuHardware final : public counters::Hardware {
       const auto tiles = std::ranges::count(level_zero_.gpus(driver), card(device_), card);
       if (tiles == 1) return {level_zero_, driver, device_};
     }
-    throw counters::Refusal(counters::Status::unavailable, kOneTile);
+    throw several_tiles();
   }
 
   LevelZero level_zero_;

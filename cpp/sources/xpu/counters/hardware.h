@@ -3,7 +3,6 @@
 #include <memory>
 #include <vector>
 
-#include "base/api.h"
 #include "model/event.h"
 #include "sources/xpu/level_zero.h"
 
@@ -12,6 +11,6 @@ namespace otel_gpu::xpu {
 std::shared_ptr<counters::Hardware> make_hardware(const LevelZero& level_zero, ze::Handle device);
 
 // Starts Level Zero, so it is for a process of our own only. Empty where there is none.
-OTEL_GPU_API std::vector<Device> open_devices();
+std::vector<Device> open_devices();
 
 }  // namespace otel_gpu::xpu

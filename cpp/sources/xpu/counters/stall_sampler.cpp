@@ -19,7 +19,7 @@ class EuStallSampler final : public StallSampler {
   explicit EuStallSampler(Streamer streamer) : streamer_(std::move(streamer)) {
     const auto group = std::ranges::find(streamer_.groups(), kStallGroup, &MetricGroup::name);
     if (group == streamer_.groups().end() || !group->places.contains(kPointer))
-      throw Refusal(Status::unavailable, "this GPU has no EU stall sampling; Max and Xe2 do");
+      throw Refusal(Status::unavailable, "this GPU has no EU stall sampling", "Max and Xe2 do");
     group_ = &*group;
   }
 

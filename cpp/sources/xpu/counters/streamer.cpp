@@ -24,12 +24,12 @@ constexpr const char* kPermission =
 void check(ze::Result result) {
   if (result == ze::kSuccess || result == zet::kDroppedData) return;
   if (result == zet::kNoPermission)
-    throw Refusal(Status::denied, std::string("the driver refuses its counters; ") + kPermission);
+    throw Refusal(Status::denied, "the driver refuses its counters", kPermission);
   if (result == zet::kInUse || result == zet::kNotAvailable) {
-    throw Refusal(Status::busy, "another profiler has this GPU's counters; stop it");
+    throw Refusal(Status::busy, "another profiler has this GPU's counters", "stop it");
   }
-  throw Refusal(Status::unavailable, "Level Zero answered with error " + std::to_string(result) +
-                                         "; stop any other profiler, and " + kPermission);
+  throw Refusal(Status::unavailable, "Level Zero answered with error " + std::to_string(result),
+                std::string("stop any other profiler, and ") + kPermission);
 }
 
 double number(const zet::Value& value) {
@@ -65,8 +65,8 @@ Streamer::Streamer(const LevelZero& level_zero, ze::Handle driver, ze::Handle de
 
   for (ze::Handle group : list_all(std::bind_front(get_groups_, device))) describe(group);
   if (groups_.empty()) {
-    throw Refusal(Status::unavailable,
-                  std::string("Level Zero offers no metrics; install Intel's metrics-discovery and "
+    throw Refusal(Status::unavailable, "Level Zero offers no metrics",
+                  std::string("install Intel's metrics-discovery and "
                               "metrics-library, start it with ZET_ENABLE_METRICS=1, and ") +
                       kPermission);
   }
@@ -113,7 +113,7 @@ bool Streamer::read(std::vector<Report>& reports) {
   const auto calculate = std::bind_front(calculate_, active_->handle, zet::kEachValue, size,
                                          bytes_.data(), &sets, &count);
   check(calculate(nullptr, nullptr));
-  if (sets > 1) throw Refusal(Status::unavailable, kOneTile);
+  if (sets > 1) throw several_tiles();
   std::vector<zet::Value> values(count);
   std::uint32_t in_set = 0;
   const ze::Result calculated = calculate(&in_set, values.data());

@@ -6,14 +6,17 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "counters/hardware.h"
 #include "sources/xpu/counters/abi.h"
 #include "sources/xpu/level_zero.h"
 
 namespace otel_gpu::xpu {
 
 // A card is one device to us, and the counters of one tile do not speak for the other.
-inline constexpr const char* kOneTile =
-    "this process sees several tiles of one card; give it one, with ZE_AFFINITY_MASK";
+inline counters::Refusal several_tiles() {
+  return {counters::Status::unavailable, "this process sees several tiles of one card",
+          "give it one, with ZE_AFFINITY_MASK"};
+}
 
 // Metrics that the device samples together. A report has a value for each.
 struct MetricGroup {
