@@ -3,6 +3,19 @@
 import sys
 from contextlib import suppress
 
+
+class SetupError(Exception):
+    """Something about this machine or this run that keeps a part of otel-gpu from working."""
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(cause, fix)
+        self.cause = cause
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.fix}" if self.fix else self.cause
+
+
 _said: set[str] = set()
 
 

@@ -1,9 +1,7 @@
 """`otel-gpu counters`."""
 
-import os
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -35,20 +33,11 @@ def counters(
 
 
 def _devices() -> Iterator["Device"]:
-    from otel_gpu import _native
-    from otel_gpu.vendors import rocm, xpu
+    from otel_gpu import vendors
 
-    xpu.ask_for_metrics()
-    folders = [os.fsencode(folder) for folder in sys.path if folder]
-    vendors: list[Callable[[], list[Device]]] = [
-        lambda: _native.open_cuda_devices(folders),
-        _native.open_xpu_devices,
-    ]
-    if sdk := rocm.find_sdk()[0]:
-        vendors.append(lambda: _native.open_rocm_devices(os.fsencode(sdk)))
-    for open_devices in vendors:
+    for vendor in vendors.ALL:
         try:
-            yield from open_devices()
+            yield from vendor.open_devices()
         except RuntimeError as error:
             say(str(error))
 

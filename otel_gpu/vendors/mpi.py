@@ -1,8 +1,11 @@
 """Traces MPI from the moment that the program loads it."""
 
+import ctypes
 import hashlib
 import os
 import re
+import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,10 +13,37 @@ from pathlib import Path
 import wrapt
 
 from otel_gpu import _native
+from otel_gpu.sdk import job
+from otel_gpu.vendors import loader
+from otel_gpu.vendors.vendor import Started, Vendor
+
+_FILES = ("libmpi.so.12", "libmpi.so.40")  # MPICH's and Open MPI's.
+_NATIVE = _native.vendors()["MPI"]
+
+
+class Mpi(Vendor):
+    name = "MPI"
+    libraries = r"libmpi\."
+    attaches = False
+
+    def hook(self, *, first: bool) -> None:
+        _watch_imports()
+
+    def prepare_run(self, run_id: str) -> Mapping[str, str]:
+        # Where each rank has a run of its own, only the job is common to them.
+        return {"MPI_WORLD": str(world_id() if job.current().world_size else int(run_id, 16) | 1)}
+
+    def start(self) -> Started:
+        mpi = loader.load("MPI", *(os.path.join(sys.prefix, "lib", f) for f in _FILES), *_FILES)
+        text = ctypes.create_string_buffer(1 << 14)
+        mpi.MPI_Get_library_version(text, ctypes.byref(ctypes.c_int()))
+        _attach()
+        version = text.value.decode(errors="replace").splitlines()[0].split(",")[0]
+        return Started(" ".join(version.split()))
 
 
 @cache
-def hook() -> None:
+def _watch_imports() -> None:
     """Once and for good: when nothing is traced, calls are only counted and passed on."""
     _attach()
     for module in "torch.autograd", "mpi4py":  # PyTorch may be linked with MPI.
@@ -23,7 +53,7 @@ def hook() -> None:
 
 
 def _attach(*, unused: bool = False) -> None:
-    _native.attach_mpi(world_id(), unused)
+    _NATIVE.prepare(job=world_id(), unused=unused)
 
 
 @cache

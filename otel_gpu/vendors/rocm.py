@@ -11,43 +11,73 @@ from pathlib import Path
 import wrapt
 
 from otel_gpu import _native
-from otel_gpu.messages import say
+from otel_gpu.messages import SetupError
 from otel_gpu.vendors import loader
+from otel_gpu.vendors.device_names import device_names
+from otel_gpu.vendors.vendor import GPU_ACCESS, AbsentError, Started, Vendor, tracer_library
 
-TOOLS_VARIABLE = "ROCP_TOOL_LIBRARIES"
-DEVICE_FILE = "/dev/kfd"
+_TOOLS_VARIABLE = "ROCP_TOOL_LIBRARIES"
+_DEVICE_FILE = "/dev/kfd"
 _FORCE_VARIABLE = "ROCPROFILER_REGISTER_FORCE_LOAD"
 _SDK = "librocprofiler-sdk.so"
 _HIP = "libamdhip64.so"
 _WHEEL_FOLDERS = ("torch/lib", "_rocm_sdk_core/lib")
+_NATIVE = _native.vendors()["ROCm"]
 
 
-def hook(tracer_library: str, *, explain: bool) -> bool:
-    """Returns whether it has said why ROCm is not traced. A missing SDK is told if `explain`."""
-    tool = str(Path(tracer_library).with_name("libotel_gpu_rocm.so"))
-    tools = [each for each in os.getenv(TOOLS_VARIABLE, "").split(":") if each not in ("", tool)]
-    sdk, runtime = find_sdk()
-    if sdk is None:
-        if TOOLS_VARIABLE in os.environ:  # A parent with other packages may have set it.
-            os.environ[TOOLS_VARIABLE] = _listed(tools)
-        if runtime is not None and explain:
-            say(
-                f"ROCm is not traced: {runtime} has no {_SDK}; use a ROCm or PyTorch build "
-                "that brings rocprofiler-sdk, from ROCm 6.4 on"
+class Rocm(Vendor):
+    name = "ROCm"
+    libraries = "libamdhip64|librocprofiler-sdk|libhsa-runtime"
+
+    def hook(self, *, first: bool) -> None:
+        tool = str(Path(tracer_library()).with_name("libotel_gpu_rocm.so"))
+        tools = [
+            each for each in os.getenv(_TOOLS_VARIABLE, "").split(":") if each not in ("", tool)
+        ]
+        sdk, runtime = _find_sdk()
+        if sdk is None:
+            if _TOOLS_VARIABLE in os.environ:  # A parent with other packages may have set it.
+                os.environ[_TOOLS_VARIABLE] = _listed(tools)
+            if runtime is not None and first:
+                raise SetupError(
+                    f"ROCm is not traced: {runtime} has no {_SDK}",
+                    "use a ROCm or PyTorch build that brings rocprofiler-sdk, from ROCm 6.4 on",
+                )
+            return
+        _NATIVE.prepare()
+        if not _NATIVE.seen() and _has_started():
+            raise SetupError(
+                "ROCm is not traced: it started first",
+                "call instrument() before importing a framework",
             )
-        return runtime is not None
-    _native.prepare_rocm()
-    if not _native.rocm_seen() and _has_started():
-        say("ROCm is not traced: it started first; call instrument() before importing a framework")
-        return True
-    os.environ[TOOLS_VARIABLE] = _listed([*tools, tool])
-    if not _is_found_unaided(sdk):
-        os.environ.setdefault("ROCPROFILER_REGISTER_LIBRARY", str(sdk))
-    _wait_for_pytorchs_profiler()
-    return False
+        os.environ[_TOOLS_VARIABLE] = _listed([*tools, tool])
+        if not _is_found_unaided(sdk):
+            os.environ.setdefault("ROCPROFILER_REGISTER_LIBRARY", str(sdk))
+        _wait_for_pytorchs_profiler()
+
+    def has_driver(self) -> bool:
+        return os.path.exists(_DEVICE_FILE)
+
+    def open_devices(self) -> list[_native.Device]:
+        sdk, _ = _find_sdk()
+        return _NATIVE.open_devices([os.fsencode(sdk)]) if sdk else []
+
+    def start(self) -> Started:
+        sdk, runtime = _find_sdk()
+        if runtime is None:
+            raise AbsentError(f"HIP is not installed, or there is no {_DEVICE_FILE}")
+        if not os.access(_DEVICE_FILE, os.R_OK | os.W_OK):
+            raise SetupError(f"cannot open {_DEVICE_FILE}", "join the groups render and video")
+        hip = ctypes.CDLL(str(_library_in(runtime, _HIP)))
+        if result := hip.hipInit(0):
+            raise SetupError(f"hipInit failed with error {result}", GPU_ACCESS)
+        return Started(
+            f"as a tool of {sdk and sdk.name}",
+            device_names(hip.hipGetDeviceCount, hip.hipDeviceGetName),
+        )
 
 
-def find_sdk() -> tuple[Path | None, Path | None]:
+def _find_sdk() -> tuple[Path | None, Path | None]:
     """The SDK that the program's HIP would load, and the folder of that HIP."""
     for folder in (Path(root, inner) for root in sys.path if root for inner in _WHEEL_FOLDERS):
         if _library_in(folder, _HIP):
@@ -55,7 +85,7 @@ def find_sdk() -> tuple[Path | None, Path | None]:
     folders = _system_folders()
     runtime = next((folder for folder in folders if _library_in(folder, _HIP)), None)
     sdks = (_library_in(folder, _SDK) for folder in (runtime, *folders) if folder)
-    return next(filter(None, sdks), None), runtime if os.path.exists(DEVICE_FILE) else None
+    return next(filter(None, sdks), None), runtime if os.path.exists(_DEVICE_FILE) else None
 
 
 def _system_folders() -> list[Path]:
@@ -93,7 +123,7 @@ def _has_started() -> bool:
         ctypes.CDLL(loaded[0], os.RTLD_NOLOAD).rocprofiler_is_initialized(ctypes.byref(status))
         if status.value:
             return True
-    return DEVICE_FILE in mapped
+    return _DEVICE_FILE in mapped
 
 
 @cache

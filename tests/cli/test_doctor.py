@@ -1,8 +1,12 @@
 import json
+import os
 
+import pytest
 from devices.helpers import COMMAND
 from doubles import nvml
 
+from otel_gpu.cli.doctor import tracing
+from otel_gpu.vendors.cuda import Cuda
 from support import programs
 from support.fake_cuda import DOUBLES
 from support.receiver import Answer
@@ -44,3 +48,30 @@ def test_each_fault_comes_with_its_fix(tmp_path, receiver):
     assert "traces endpoint on" in text
     assert "metrics endpoint broken" in text
     assert "s3cret" not in text + process.stderr
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause", "fix"),
+    [
+        (
+            {"FAKE_CUPTI_INCOMPATIBLE": "1"},
+            "CUPTI answered CUPTI_ERROR_NOT_COMPATIBLE",
+            "check that its release suits this driver and GPU",
+        ),
+        (
+            {"CUDA_INJECTION64_PATH": "/a; b.so"},
+            "CUDA_INJECTION64_PATH names another tool, /a; b.so",
+            "unset it",
+        ),
+    ],
+    ids=["from the tracer", "from Python, with a semicolon in the cause"],
+)
+def test_a_failure_to_attach_has_a_cause_and_a_fix(monkeypatch, variables, cause, fix):
+    doubles = {"LD_LIBRARY_PATH": str(DOUBLES), "LD_PRELOAD": str(DOUBLES / "libcupti.so.13")}
+    monkeypatch.setattr(os, "environ", programs.environment(**doubles, **variables))
+    (check,) = tracing.check(Cuda())
+    assert (check.status, check.detail, check.fix) == (
+        "broken",
+        f"CUDA is not traced: {cause}",
+        fix,
+    )

@@ -179,7 +179,11 @@ def test_without_privilege_there_is_one_line_and_tracing_goes_on(counted):
         cuda.kernel("first"), cuda.kernel("second", device=1)
         until(lambda: fake().fake_sampled_devices() == 3)
         time.sleep(0.1)
+        from otel_gpu.vendors import problems
+        until(problems)
+        print(problems()["OTEL_GPU_COUNTERS"].fix)
     """)
+    assert got.stdout.startswith("run with CAP_SYS_ADMIN"), "as `otel-gpu doctor` reads it"
     (line,) = got.stderr.splitlines()
     assert "OTEL_GPU_COUNTERS" in line
     assert "NVreg_RestrictProfilingToAdminUsers=0" in line
@@ -259,9 +263,8 @@ def test_off_by_default(on_fake_cuda):
 
 
 def list_counters(*words, **options):
-    program = (
-        "from support import fake_cuda; fake_cuda.cupti(); from otel_gpu import cli; cli.app()"
-    )
+    program = "from support import fake_cuda; fake_cuda.cupti()\n"
+    program += "from otel_gpu.cli.main import app; app()"
     command = ["python", "-c", program, "counters", *words]
     return programs.run(command, LD_LIBRARY_PATH=str(DOUBLES), **options)
 

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from otel_gpu import settings
 from otel_gpu.cli.doctor.check import Check
-from otel_gpu.cli.doctor.runtimes import OPT_IN, is_asked_for
+from otel_gpu.cli.doctor.features import OPT_IN, is_asked_for
 from otel_gpu.export import destinations
 from otel_gpu.export.outbox import UndeliveredError
 from otel_gpu.export.upload import try_once
+from otel_gpu.messages import SetupError
 from otel_gpu.recording.reader import Signal
 
 _TIMEOUT = 5.0
@@ -31,11 +32,10 @@ def _settings() -> Iterator[Check]:
     for name, text in sorted(os.environ.items()):
         if name in known and text.strip():
             try:
-                known[name]._parse(text.strip())
+                known[name].parse(text)
                 good.append(f"{name}={text}")
-            except (KeyError, ValueError):
-                fix = f"it must be {known[name]._allowed}"
-                yield Check("settings", "broken", f"{name}={text!r} is ignored", fix)
+            except SetupError as error:
+                yield Check("settings", "broken", error.cause, error.fix)
         elif name not in known and name.startswith("OTEL_GPU") and not name.startswith(_OUR_OWN):
             (nearest,) = difflib.get_close_matches(name, known, 1, 0)
             yield Check(
