@@ -1,5 +1,6 @@
 """A real NVIDIA, AMD or Intel GPU, through the PyTorch that was built for it."""
 
+import os
 import subprocess
 import sys
 from functools import cache
@@ -8,6 +9,8 @@ from importlib.util import find_spec
 from conformance.adapter import Adapter
 
 PROBE = "import torch; raise SystemExit(not torch.accelerator.is_available())"
+# Where there is none of these, we can spare the seconds that PyTorch takes to import.
+DEVICE_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd", "/dev/dri")
 
 
 class Gpu(Adapter):
@@ -19,7 +22,8 @@ class Gpu(Adapter):
     @classmethod
     @cache
     def missing(cls):
-        if not find_spec("torch") or subprocess.run([sys.executable, "-c", PROBE]).returncode:
+        may_work = any(map(os.path.exists, DEVICE_FILES)) and find_spec("torch")
+        if not may_work or subprocess.run([sys.executable, "-c", PROBE]).returncode:
             return "needs a GPU, and PyTorch for it"
         return None
 
