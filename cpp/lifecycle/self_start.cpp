@@ -11,7 +11,6 @@
 #include <mutex>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "base/environment.h"
 #include "base/log.h"
@@ -20,8 +19,7 @@
 #include "lifecycle/parents.h"
 #include "lifecycle/resource.h"
 #include "model/options.h"
-#include "sources/cuda/attach.h"
-#include "sources/mpi/attach.h"
+#include "sources/vendors.h"
 
 // The OTEL_GPU_RUN_* variables are set by otel_gpu/cli/environment.py.
 namespace otel_gpu::lifecycle {
@@ -91,12 +89,7 @@ void start() {
   start_reading_parents();
   read_process_parent();
   start_run(folder);
-
-  std::vector<std::string> package_folders;
-  for (const auto& [place, path] : environment_pairs("OTEL_GPU_RUN_PACKAGES"))
-    package_folders.push_back(path);
-  cuda::look_in(std::move(package_folders));
-  mpi::attach(environment_integer<std::uint64_t>("OTEL_GPU_RUN_MPI_WORLD").value_or(1), false);
+  vendors::prepare_without_python();
 }
 
 void start_if_wanted() noexcept {

@@ -1,15 +1,13 @@
 """What `otel-gpu run` tells its programs. cpp/lifecycle reads the OTEL_GPU_RUN_* variables."""
 
 import os
-import sys
 import time
 from pathlib import Path
 
 from opentelemetry.sdk.trace import sampling
 
 from otel_gpu import _native, settings, vendors
-from otel_gpu.sdk import job
-from otel_gpu.vendors import mpi, xpu
+from otel_gpu.vendors.vendor import tracer_library
 
 _PREFIX = "OTEL_GPU_RUN_"
 _STARTUP = Path(__file__).parents[1] / "launch" / "startup"
@@ -27,26 +25,19 @@ def prepare(folder: Path, run_id: str, *, keep: bool) -> None:
     settings.try_no_server_if_only_recording()
     _native.set_options(settings.encoded())
     vendors.install_hooks()
-    library = os.path.abspath(os.fsdecode(_native.library_path()))
-    xpu.preload(library)
     python_path = filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH")))
     os.environ["PYTHONPATH"] = os.pathsep.join(python_path)
 
     typed = (setting.name for setting in settings.ALL if setting is not settings.ENABLED)
-    packages = (path for path in sys.path if os.path.isdir(os.path.join(path, "nvidia")))
     _set(
         ID=run_id,
         FOLDER=folder,
         PART_BYTES=0 if keep else _PART_BYTES,
-        LIBRARY=library,
+        LIBRARY=tracer_library(),
         SETTINGS=settings.encoded(),
         TYPED=settings.encode_pairs({name: os.environ.get(name, "") for name in typed}),
-        PACKAGES=settings.encode_pairs(
-            {f"{place:03}": path for place, path in enumerate(packages)}
-        ),
         SAMPLE_BELOW=_sampling_bound(),
-        # Where each rank has a run of its own, only the job is common to them.
-        MPI_WORLD=mpi.world_id() if job.current().world_size else int(run_id, 16) | 1,
+        **vendors.prepare_run(run_id),
     )
 
 
