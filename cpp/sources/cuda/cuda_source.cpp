@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "sources/cuda/attach.h"
 #include "sources/cuda/other_profilers.h"
 
 namespace otel_gpu::cuda {
@@ -34,7 +35,7 @@ void CudaSource::set_capturing(bool capturing) {
   // Callbacks enclose the records, so that no record lacks its launch.
   if (capturing) subscriber_.set_capturing(true);
   const CUptiResult result = activity_.set_capturing(capturing);
-  if (result != CUPTI_SUCCESS) warn("CUDA is not traced: " + cupti_.explain(result));
+  if (result != CUPTI_SUCCESS) report_failure(cupti_.explain(result));
   if (!capturing || result != CUPTI_SUCCESS) subscriber_.set_capturing(false);
 }
 
@@ -103,8 +104,9 @@ void CudaSource::report_gaps(Nanos reported_until, bool last, EventSink& sink) {
   if (const CUptiResult error = subscriber_.fatal_error(); error != CUPTI_SUCCESS) {
     sink.set_status("cuda", "stopped");
     if (!std::exchange(warned_of_stop_, true))
-      warn("CUPTI has shut itself down, so later CUDA work is neither traced nor counted: " +
-           cupti_.explain(error));
+      warn(std::string(
+               "CUPTI has shut itself down, so later CUDA work is neither traced nor counted: ") +
+           cupti_.explain(error).what());
   } else if (missing != 0 && !std::exchange(warned_of_missing_, true)) {
     warn(
         "CUPTI gave no record of some launches, which are counted as dropped; if it is older than "

@@ -21,8 +21,8 @@ SamplingApi::SamplingApi(const Cupti& cupti) : cupti_(cupti) {
 
 void* symbol(void* library, const char* name) {
   if (void* function = dlsym(library, name)) return function;
-  throw Refusal(Status::unavailable,
-                "this CUDA lacks " + std::string(name) + "; use CUDA 12.6 or later");
+  throw Refusal(Status::unavailable, "this CUDA lacks " + std::string(name),
+                "use CUDA 12.6 or later");
 }
 
 CUptiResult SamplingApi::get_availability(std::size_t device,
@@ -44,20 +44,20 @@ void SamplingApi::check(CUptiResult result) const {
       return;
     case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
     case CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES:
-      throw Refusal(Status::denied,
-                    "the driver keeps its counters for administrators; run with CAP_SYS_ADMIN, or "
+      throw Refusal(Status::denied, "the driver keeps its counters for administrators",
+                    "run with CAP_SYS_ADMIN, or "
                     "load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0");
     case CUPTI_ERROR_HARDWARE_BUSY:
     case CUPTI_ERROR_INVALID_OPERATION:  // Sampling is enabled already, in this process.
-      throw Refusal(Status::busy,
-                    "another profiler or process has this GPU's counters; stop it (for DCGM: "
+      throw Refusal(Status::busy, "another profiler or process has this GPU's counters",
+                    "stop it (for DCGM: "
                     "dcgmi profile --pause)");
     case CUPTI_ERROR_NOT_SUPPORTED:
     case CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED:
     case CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED:
     case CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED:
-      throw Refusal(Status::unavailable,
-                    "this GPU cannot be sampled; it takes a whole card from Turing on, without "
+      throw Refusal(Status::unavailable, "this GPU cannot be sampled",
+                    "it takes a whole card from Turing on, without "
                     "MIG, vGPU or confidential computing");
     default:
       throw Refusal(Status::unavailable, cupti_.explain(result));

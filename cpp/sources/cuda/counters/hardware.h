@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "base/api.h"
 #include "model/event.h"
 
 namespace otel_gpu::cuda {
@@ -15,6 +14,6 @@ struct Cupti;
 std::shared_ptr<counters::Hardware> make_hardware(const Cupti& cupti, std::uint32_t device);
 
 // Starts the driver, so it is for a process of our own only. Empty where there is none.
-OTEL_GPU_API std::vector<Device> open_devices(const std::vector<std::string>& package_folders);
+std::vector<Device> open_devices(const std::vector<std::string>& package_folders);
 
 }  // namespace otel_gpu::cuda

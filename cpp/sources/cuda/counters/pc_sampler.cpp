@@ -165,8 +165,7 @@ class PcSampler final : public StallSampler {
   std::uint64_t read(std::vector<StallSamples>& samples) override {
     Sessions* sessions = Sessions::instance;
     std::optional<Unread> unread = sessions != nullptr ? sessions->take(device_) : std::nullopt;
-    if (!unread)
-      throw std::runtime_error("CUDA started first; call instrument() before using a GPU");
+    if (!unread) throw SetupError("CUDA started first", "call instrument() before using a GPU");
     if (unread->failure) std::rethrow_exception(unread->failure);
     samples = std::move(unread->samples);
     return unread->lost;
@@ -195,9 +194,8 @@ void note_for_stalls(const Cupti& cupti, CUpti_CallbackId id,
 
 std::unique_ptr<StallSampler> make_pc_sampler(std::uint32_t device) {
   if (yields_to_counters()) {
-    throw std::runtime_error(
-        "an NVIDIA GPU samples either counters or stalls; for stalls, unset OTEL_GPU_COUNTERS in "
-        "another run or rank");
+    throw SetupError("an NVIDIA GPU samples either counters or stalls",
+                     "for stalls, unset OTEL_GPU_COUNTERS in another run or rank");
   }
   return std::make_unique<PcSampler>(device);
 }
