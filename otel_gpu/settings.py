@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Generic, TypeVar
 from urllib.parse import quote
 
-from otel_gpu.messages import say
+from otel_gpu.messages import SetupError, say
 
 T = TypeVar("T")
 
@@ -26,13 +26,20 @@ class Setting(Generic[T]):
         self._parse = parse
         self._allowed = allowed
 
+    def parse(self, text: str) -> T:
+        """Raises SetupError for a bad value."""
+        try:
+            return self._parse(text.strip()) if text.strip() else self.default
+        except (KeyError, ValueError):
+            cause = f"{self.name}={text!r} is ignored"
+            raise SetupError(cause, f"it must be {self._allowed}") from None
+
     def read(self, environ: Mapping[str, str] = os.environ) -> T:
         """A bad value gets one line and the default, since the program must still run."""
-        text = environ.get(self.name, "").strip()
         try:
-            return self._parse(text) if text else self.default
-        except (KeyError, ValueError):
-            say(f"{self.name}={text!r} is ignored: it must be {self._allowed}", once=self.name)
+            return self.parse(environ.get(self.name, "").strip())
+        except SetupError as error:
+            say(f"{error.cause}: {error.fix}", once=self.name)
             return self.default
 
 
