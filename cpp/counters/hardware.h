@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/problems.h"
 
 // What a vendor implements to offer counters and stalls. Each sampler is used by one thread of
 // ours.
@@ -55,8 +56,10 @@ inline constexpr auto kStatuses =
     std::to_array<std::string_view>({"on", "busy", "denied", "unavailable"});
 
 // Says what is wrong and what to do. Only a busy device is tried again.
-struct Refusal : std::runtime_error {
-  Refusal(Status status, const std::string& advice) : std::runtime_error(advice), status(status) {}
+struct Refusal : SetupError {
+  Refusal(Status status, const SetupError& error) : SetupError(error), status(status) {}
+  Refusal(Status status, const std::string& cause, const std::string& fix = "")
+      : SetupError(cause, fix), status(status) {}
   Status status;
 };
 

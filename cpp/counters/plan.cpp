@@ -66,12 +66,12 @@ std::optional<Counter> look_up(const std::string& name, const std::vector<Offer>
   return std::nullopt;
 }
 
-std::string unknown(const std::string& name, const std::vector<Offer>& offers) {
+SetupError unknown(const std::string& name, const std::vector<Offer>& offers) {
   std::vector<std::string> known{"default"};
   for (const Offer& offer : offers) known.push_back(offer.name);
-  std::string line = "there is no counter " + name + "; the nearest are ";
+  std::string line = "the nearest are ";
   for (const std::string& near : nearest(name, known)) line += near + ", ";
-  return line + "and `otel-gpu counters` lists them all";
+  return {"there is no counter " + name, line + "and `otel-gpu counters` lists them all"};
 }
 
 }  // namespace
@@ -88,8 +88,9 @@ Plan make_plan(const std::vector<std::string>& names, CounterSampler& sampler) {
     if (const auto counter = look_up(name, sampler.offers(), sampler); !counter) {
       plan.problems.push_back(unknown(name, list_offers(sampler)));
     } else if (!schedule(plan.passes, *counter, sampler)) {
-      plan.problems.push_back(name + " cannot be sampled in one pass, and kernels are never " +
-                              "replayed; choose the counters that it is made of");
+      plan.problems.emplace_back(
+          name + " cannot be sampled in one pass, and kernels are never replayed",
+          "choose the counters that it is made of");
     }
   }
   return plan;

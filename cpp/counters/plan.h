@@ -25,7 +25,7 @@ struct Pass {
 
 struct Plan {
   std::vector<Pass> passes;
-  std::vector<std::string> problems;  // A line for each name that was left out.
+  std::vector<SetupError> problems;  // A line for each name that was left out.
 };
 
 // `names` are in lower case: `default`, names from the default set, or the vendor's.

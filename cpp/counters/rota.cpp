@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/finally.h"
-#include "base/log.h"
+#include "base/problems.h"
 #include "counters/driver_guard.h"
 #include "model/options.h"
 
@@ -29,11 +29,11 @@ constexpr Nanos kReadTimeout = 500 * kMillisecond;
 constexpr std::size_t kMaxUnharvested = 1 << 17;
 
 // Every device, and every new attempt, would say the same.
-void warn_once(std::string_view setting, const std::string& problem) {
+void warn_once(std::string_view setting, const std::exception& problem) {
   static auto* said = new std::pair<std::mutex, std::set<std::string>>;
-  const std::string line = std::string(setting) + ": " + problem;
+  const std::string line = std::string(setting) + ": " + problem.what();
   const std::scoped_lock lock(said->first);
-  if (said->second.insert(line).second) warn(line);
+  if (said->second.insert(line).second) report_problem(setting, setting, problem);
 }
 
 bool may_read_stalls() { return options().stalls && !DriverGuard::exiting(); }
@@ -125,7 +125,7 @@ void Rota::attempt(Feature& feature, Action action) {
     const Status status = refusal != nullptr ? refusal->status : Status::unavailable;
     feature.release();
     if (status != Status::busy) feature.sampler = nullptr;
-    warn_once(feature.setting, error.what());
+    warn_once(feature.setting, error);
     feature.retry_at = now() + kRetry;
     feature.status = status;
   }
@@ -136,7 +136,7 @@ void Rota::prepare() {
     attempt(counters_, [&] {
       counter_sampler_ = hardware_of(*device_).counters();
       Plan plan = make_plan(names, *counter_sampler_);
-      for (const std::string& problem : plan.problems) warn_once(counters_.setting, problem);
+      for (const SetupError& problem : plan.problems) warn_once(counters_.setting, problem);
       passes_ = std::move(plan.passes);
       if (passes_.empty()) {
         counters_.status = Status::unavailable;
