@@ -10,7 +10,7 @@ from typing import Any
 
 import wrapt
 
-from otel_gpu import _native
+from otel_gpu.vendors import cuda
 
 _FOLDER_VARIABLES = ("TRITON_CUPTI_LIB_PATH", "TRITON_CUPTI_LIB_BLACKWELL_PATH")
 
@@ -29,10 +29,10 @@ def _start_with_our_cupti(
     start: Callable[..., Any], _instance: None, args: Any, kwargs: Any
 ) -> Any:
     with ExitStack() as cleanup:
-        if cupti := _native.cupti_path():
+        if cupti := cuda.cupti_path():
             # It loads CUPTI during this call, by a file name that NVIDIA's wheels lack.
             folder = cleanup.enter_context(tempfile.TemporaryDirectory())
-            os.symlink(os.path.abspath(os.fsdecode(cupti)), os.path.join(folder, "libcupti.so"))
+            os.symlink(os.path.abspath(cupti), os.path.join(folder, "libcupti.so"))
             for name in filter(os.getenv, _FOLDER_VARIABLES):
                 cleanup.callback(os.environ.__setitem__, name, os.environ[name])
                 os.environ[name] = folder
