@@ -16,7 +16,7 @@ Status get_device_info(DeviceId device, Uint what, Size capacity, void* value, S
   const auto say = [&](const auto& result) {
     return answer(std::as_bytes(std::span(&result, 1)), capacity, value, size);
   };
-  if (what == kDeviceVendorId) return say(Vendor::amd);
+  if (what == kDeviceVendorId) return say(otel_gpu::PciVendor::amd);
   if (what == kDeviceType) return say(kDeviceTypeGpu);
   if (what == kDeviceTopologyAmd) return say(TopologyAmd{1, {}, fake::kFirstGpuBus, 0, 0});
   return next(kGetDeviceInfo)(device, what, capacity, value, size);
