@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "model/schema.h"
+#include "base/problems.h"
 
 // What a vendor implements to offer counters and stalls. Each sampler is used by one thread of
 // ours.
@@ -47,8 +48,10 @@ inline constexpr auto kStatuses = std::array{feature_status::kOn, feature_status
                                              feature_status::kDenied, feature_status::kUnavailable};
 
 // Says what is wrong and what to do. Only a busy device is tried again.
-struct Refusal : std::runtime_error {
-  Refusal(Status status, const std::string& advice) : std::runtime_error(advice), status(status) {}
+struct Refusal : SetupError {
+  Refusal(Status status, const SetupError& error) : SetupError(error), status(status) {}
+  Refusal(Status status, const std::string& cause, const std::string& fix = "")
+      : SetupError(cause, fix), status(status) {}
   Status status;
 };
 

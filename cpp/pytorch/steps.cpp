@@ -150,7 +150,6 @@ void define_steps(nb::module_& module) {
       .value("SCALER", Call::scaler)
       .value("ZERO_GRAD", Call::zero_grad)
       .value("CAPTURE", Call::capture);
-  module.attr("TRAINING_STEP") = kTrainingStep;
   module.def("call_started", call_started);
   module.def("call_ended", call_ended);
   module.def("follow_steps", [](bool follow) {

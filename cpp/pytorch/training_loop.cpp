@@ -283,7 +283,7 @@ void TrainingLoop::enter(Stage stage, Nanos time) noexcept {
 
 void TrainingLoop::start_phase(std::string_view name, Nanos time) noexcept {
   if (!step_.open && next_trace_) {
-    step_ = {.range = ranges::start_step(*next_trace_, kTrainingStep, number_, time), .open = true};
+    step_ = {.range = ranges::start_step(*next_trace_, span_name::kTrainingStep, number_, time), .open = true};
     next_trace_.reset();
   }
   if (step_.open) phase_ = ranges::start_phase(step_.range, name, time);

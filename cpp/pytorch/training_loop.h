@@ -9,8 +9,6 @@
 
 namespace otel_gpu::pytorch {
 
-inline constexpr const char* kTrainingStep = "train.step";
-
 // Cuts one thread's time into training steps and their phases.
 //
 // PyTorch's calls mark all but the forward pass, and a hook on modules would be seen by

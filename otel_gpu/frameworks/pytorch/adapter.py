@@ -11,6 +11,7 @@ from otel_gpu.frameworks import Adapter
 from otel_gpu.frameworks.mirror import mirror
 from otel_gpu.frameworks.pytorch import calls, internals
 from otel_gpu.messages import say
+from otel_gpu.schema import SpanName
 from otel_gpu.sdk.expectations import UnknownRelease
 
 _LONGEST_READ = 1.0
@@ -81,7 +82,7 @@ class PyTorch(Adapter):
                 _native.set_step_trace(outer.trace_id, outer.span_id, outer.trace_flags.sampled)
             else:
                 trace_id = secrets.randbits(128)  # Programs seed `random`, and rely on its order.
-                sampled = self.host.samples(trace_id, _native.TRAINING_STEP)
+                sampled = self.host.samples(trace_id, SpanName.TRAINING_STEP)
                 _native.set_step_trace(trace_id, 0, sampled)
         self._update_capture()
 
