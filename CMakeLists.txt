@@ -39,33 +39,7 @@ if(OTEL_GPU_DEVELOP)
   target_compile_options(warnings INTERFACE -Wall -Wextra -Wconversion -Werror $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 endif()
 
-# The tracer: a plain library with no Python in it, which the vendors' runtimes load.
-file(GLOB_RECURSE tracer_sources CONFIGURE_DEPENDS cpp/*.cpp)
-list(FILTER tracer_sources EXCLUDE REGEX "cpp/(module.cpp|(python|pytorch|sources/rocm/tool_library)/)")
-add_library(otel_gpu SHARED ${tracer_sources})
-target_include_directories(otel_gpu PUBLIC cpp)
-target_compile_definitions(otel_gpu PRIVATE OTEL_GPU_VERSION="${SKBUILD_PROJECT_VERSION}")
-target_link_libraries(otel_gpu PRIVATE cupti_headers warnings Threads::Threads ${CMAKE_DL_LIBS})
-include(CheckIPOSupported)
-check_ipo_supported(RESULT can_link_time_optimise)
-set_target_properties(otel_gpu PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${can_link_time_optimise})
-# The environment's lib folder, where Intel's packages put their libraries.
-set_target_properties(otel_gpu PROPERTIES INSTALL_RPATH "$ORIGIN/../../..")
-target_link_options(otel_gpu PRIVATE -Wl,--enable-new-dtags)
-# Drivers hold pointers into it until the process is gone.
-target_link_options(otel_gpu PRIVATE -Wl,-z,nodelete -Wl,-z,now)
-
-file(GLOB bridge_sources CONFIGURE_DEPENDS cpp/module.cpp cpp/python/*.cpp cpp/pytorch/*.cpp)
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${bridge_sources})
-target_link_libraries(_native PRIVATE otel_gpu warnings)
-set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN")
-
-add_library(otel_gpu_rocm MODULE cpp/sources/rocm/tool_library/rocprofiler.cpp)
-target_link_libraries(otel_gpu_rocm PRIVATE otel_gpu warnings)
-set_target_properties(otel_gpu_rocm PROPERTIES INSTALL_RPATH "$ORIGIN")
-
-install(TARGETS otel_gpu otel_gpu_rocm _native LIBRARY DESTINATION otel_gpu)
-
+add_subdirectory(cpp)
 if(OTEL_GPU_DEVELOP)
   add_subdirectory(tests)
   add_subdirectory(benchmarks)

@@ -1,12 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := $(shell find cpp tests benchmarks -name '*.cpp' -o -name '*.h')
+# uv links packages from its cache, so a fresh clone has them in seconds.
+UV := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # With the build requirements kept in .venv, rebuilds are incremental and clang-tidy finds the headers.
-INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pip install --quiet --no-build-isolation \
+INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(UV) --no-build-isolation --reinstall-package otel-gpu \
 	-C build-dir=build/develop -C cmake.define.OTEL_GPU_DEVELOP=ON
+# Many tests spend their time waiting for a program, so there are more workers than cores.
+export WORKERS ?= $(shell echo $$(($$(nproc) * 2)))
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 MPIS := .venv/mpi/mpich .venv/mpi/openmpi
 
-.PHONY: demo test sanitize lint format develop clean
+ifneq ($(shell command -v ccache),)
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+# With paths that count from here, every clone shares one cache.
+export CCACHE_BASEDIR := $(CURDIR)
+endif
+
+.PHONY: demo test test-slow check sanitize lint format develop clean
 
 demo: develop
 	rm -rf build/demo
@@ -15,12 +26,18 @@ demo: develop
 	$(BIN)/otel-gpu report build/demo --html build/demo/report.html
 
 test: develop
-	$(BIN)/pytest -n auto --dist worksteal
+	$(PYTEST) -m 'not slow'
+
+test-slow: develop .venv/pytorch
+	$(PYTEST) -m slow
+
+check:
+	.ci/run
 
 # Not the tests of memory or of sheer rate, which sanitizers change, nor those that bring their own
 # LD_PRELOAD or gRPC exporter, nor those of NVIDIA's counter library, which loads with RTLD_DEEPBIND.
 # Thread's allows no thread after a fork, and MPI and PTI are not built for it.
-SANITIZED := tests/aggregate tests/counters tests/sources tests/capture/test_parents.py tests/capture/test_capture.py \
+SANITIZED := tests/unit tests/aggregate tests/counters tests/sources tests/capture/test_parents.py tests/capture/test_capture.py \
 	$(addprefix tests/lifecycle/test_,clocks.py exits.py properties.py threads.py)
 UNSANITIZED := storm or another_tool_keeps or late_start or fills_the_memory or where_pip or \
 	no_python_in_charge or oneccl or nvidia_counters or with_counters_too or command_lists_them
@@ -34,8 +51,9 @@ lint: develop .venv/lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
-	printf '%s\n' $(filter %.cpp,$(NATIVE)) | xargs -n 1 -P "$$(nproc)" $(BIN)/clang-tidy --quiet -p build/develop
+	$(BIN)/lint-imports
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+	@$(BIN)/python scripts/tidy.py build/develop $(filter %.cpp,$(NATIVE))
 
 format: .venv/lint
 	$(BIN)/ruff check --fix-only
@@ -44,7 +62,7 @@ format: .venv/lint
 
 develop: .venv/develop
 
-.venv/develop: .venv/tools $(MPIS) $(NATIVE) CMakeLists.txt $(shell find tests benchmarks -name CMakeLists.txt) \
+.venv/develop: .venv/tools $(MPIS) $(NATIVE) CMakeLists.txt $(shell find cpp tests benchmarks -name CMakeLists.txt) \
 		otel_gpu/schema.py scripts/generate_schema_header.py
 	$(INSTALL) --editable '.[demo]'
 	@cat build/develop/tests/abi/left-out.txt
@@ -53,16 +71,16 @@ develop: .venv/develop
 
 .venv/tools: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --quiet --group build --group test
+	$(BIN)/pip install --quiet uv
+	$(UV) --group build --group test
 	touch $@
 
 # The two wheels install files of the same names, so each has a prefix of its own.
 $(MPIS): .venv/mpi/%: | .venv/tools
-	$(BIN)/pip install --quiet --ignore-installed --no-warn-script-location --prefix $@ $*
+	$(UV) --prefix $@ $*
 
-.venv/lint: .venv/tools
-	$(BIN)/pip install --quiet --group lint
+.venv/lint .venv/pytorch: .venv/%: .venv/tools
+	$(UV) --group $*
 	touch $@
 
 clean:

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "model/schema.h"
 #include "base/problems.h"
+#include "model/schema.h"
 
 // What a vendor implements to offer counters and stalls. Each sampler is used by one thread of
 // ours.

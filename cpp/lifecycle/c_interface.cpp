@@ -2,13 +2,13 @@
 
 #include <memory>
 
-#include "../../otel_gpu/include/otel_gpu.h"
 #include "base/api.h"
 #include "base/thread.h"
 #include "capture/attach.h"
 #include "capture/ranges.h"
 #include "lifecycle/parents.h"
 #include "lifecycle/self_start.h"
+#include "otel_gpu.h"
 
 namespace otel_gpu::lifecycle {
 namespace {

@@ -10,7 +10,6 @@
 namespace otel_gpu::pytorch {
 namespace {
 
-
 constexpr Nanos kTimeout = 10 * kSecond;
 
 // A call may have started before we followed the loop.
@@ -283,7 +282,8 @@ void TrainingLoop::enter(Stage stage, Nanos time) noexcept {
 
 void TrainingLoop::start_phase(std::string_view name, Nanos time) noexcept {
   if (!step_.open && next_trace_) {
-    step_ = {.range = ranges::start_step(*next_trace_, span_name::kTrainingStep, number_, time), .open = true};
+    step_ = {.range = ranges::start_step(*next_trace_, span_name::kTrainingStep, number_, time),
+             .open = true};
     next_trace_.reset();
   }
   if (step_.open) phase_ = ranges::start_phase(step_.range, name, time);

@@ -22,7 +22,9 @@ from otel_gpu.schema import Attribute, Feature, FeatureStatus, Metric
 from otel_gpu.vendors.vendor import AbsentError, Runtime
 
 _FEATURE_FIXES = {
-    Feature.UNIFIED_MEMORY: "this driver or device reports no page faults; see docs/unified-memory.md",
+    Feature.UNIFIED_MEMORY: (
+        "this driver or device reports no page faults; see docs/unified-memory.md"
+    ),
     Feature.XNACK: "set HSA_XNACK=1 for pages to move on demand",
 }
 
