@@ -51,7 +51,7 @@ lint: develop .venv/lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 	@$(BIN)/python scripts/tidy.py build/develop $(filter %.cpp,$(NATIVE))
 
