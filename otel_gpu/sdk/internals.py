@@ -93,6 +93,11 @@ class Name:
 
 _UNGUARDED = "may draw from the program's `random`, and over gRPC may crash a forked child"
 
+# Its cache of entry points.
+ENTRY_POINTS = Name(
+    "opentelemetry.util._importlib_metadata", "entry_points", "starting takes a little longer"
+)
+
 # The current span.
 NO_PARENTS = "GPU work is not put under the program's spans"
 RUNTIME_CONTEXT = Name("opentelemetry.context", "_RUNTIME_CONTEXT", NO_PARENTS)
