@@ -1,12 +1,13 @@
 """Entry points, from OpenTelemetry's cache if it has one: a new search reads every distribution."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from importlib import metadata
 
-entry_points: Callable[..., Collection[metadata.EntryPoint]]
-try:
-    from opentelemetry.util._importlib_metadata import entry_points
-except ImportError:
-    entry_points = metadata.entry_points
+from otel_gpu.sdk import internals
 
-__all__ = ["entry_points"]
+
+def entry_points(group: str) -> Collection[metadata.EntryPoint]:
+    search = metadata.entry_points
+    with internals.switching_off():
+        search = internals.ENTRY_POINTS.load()
+    return search(group=group)

@@ -6,7 +6,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 
-class UnknownRelease(Exception):
+class UnexpectedInternalsError(Exception):
     """Its text says what differs from the releases that we know."""
 
 
@@ -15,21 +15,21 @@ def find(module: ModuleType, path: str) -> Any:
     try:
         return reduce(getattr, path.split("."), module)
     except AttributeError:
-        raise UnknownRelease(f"it has no {module.__name__}.{path}") from None
+        raise UnexpectedInternalsError(f"it has no {module.__name__}.{path}") from None
 
 
 def expect_use(module: ModuleType, function: str, name: str) -> None:
     """A hook on a name that `function` no longer looks up would never be called."""
     code = _own_code(module, function)
     if code is not None and name not in code.co_names:
-        raise UnknownRelease(f"its {module.__name__}.{function} does not use {name}")
+        raise UnexpectedInternalsError(f"its {module.__name__}.{function} does not use {name}")
 
 
 def expect_parameters(module: ModuleType, function: str, *names: str) -> None:
     """`names` must be its first ones."""
     code = _own_code(module, function)
     if code is not None and code.co_varnames[: code.co_argcount][: len(names)] != names:
-        raise UnknownRelease(f"its {module.__name__}.{function} has other parameters")
+        raise UnexpectedInternalsError(f"its {module.__name__}.{function} has other parameters")
 
 
 def _own_code(module: ModuleType, function: str) -> CodeType | None:

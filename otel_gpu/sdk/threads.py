@@ -17,7 +17,7 @@ import wrapt
 
 from otel_gpu import _native
 from otel_gpu.messages import say
-from otel_gpu.sdk.expectations import UnknownRelease, expect_parameters, expect_use, find
+from otel_gpu.sdk.expectations import UnexpectedInternalsError, expect_parameters, expect_use, find
 from otel_gpu.sdk.patches import Patches
 
 _Function = Callable[..., Any]
@@ -49,7 +49,7 @@ class ThreadInheritance:
             return
         try:
             hook(module)
-        except UnknownRelease as error:
+        except UnexpectedInternalsError as error:
             say(f"{work} do not inherit the current span in this Python: {error}", once=work)
 
     def _follow_threads(self, module: ModuleType) -> None:
@@ -65,7 +65,7 @@ class ThreadInheritance:
         expect_use(module, "ThreadPoolExecutor.submit", "_WorkItem")
         expect_use(module, "_worker", "run")
         if not job.__dictoffset__:
-            raise UnknownRelease("its jobs cannot hold an attribute of ours")
+            raise UnexpectedInternalsError("its jobs cannot hold an attribute of ours")
         self._patches.replace(job, "__init__", _noting_span(job.__init__))
         self._patches.replace(job, "run", _OnLookup(_prepare_job, run))
 

@@ -12,7 +12,7 @@ from otel_gpu.frameworks.mirror import mirror
 from otel_gpu.frameworks.pytorch import calls, internals
 from otel_gpu.messages import say
 from otel_gpu.schema import SpanName
-from otel_gpu.sdk.expectations import UnknownRelease
+from otel_gpu.sdk.expectations import UnexpectedInternalsError
 
 _LONGEST_READ = 1.0
 
@@ -32,7 +32,7 @@ class PyTorch(Adapter):
             internals.check_backward(torch)
             lost = "steps and operators"
             internals.open_library(torch)
-        except UnknownRelease as error:
+        except UnexpectedInternalsError as error:
             say(f"{lost} are not traced in this PyTorch: {error}", once="steps")
             return
         if not internals.can_read_frames():
@@ -64,14 +64,14 @@ class PyTorch(Adapter):
         _native.follow_steps(True)
         try:
             calls.follow(self.framework, self._prepare_step)
-        except UnknownRelease as error:
+        except UnexpectedInternalsError as error:
             _native.follow_steps(False)
             say(f"training steps are not traced in this PyTorch: {error}", once="steps")
 
     def _follow_operators(self) -> None:
         try:
             internals.hook_operators(self.framework)
-        except UnknownRelease as error:
+        except UnexpectedInternalsError as error:
             say(f"operators are not traced: {error}", once="operators")
         else:
             _native.follow_operators(True)

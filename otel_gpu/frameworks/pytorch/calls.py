@@ -10,7 +10,7 @@ from otel_gpu import _native
 from otel_gpu._native import Call
 from otel_gpu.frameworks.pytorch import internals
 from otel_gpu.messages import say
-from otel_gpu.sdk.expectations import UnknownRelease, find
+from otel_gpu.sdk.expectations import UnexpectedInternalsError, find
 
 _Function = Callable[..., Any]
 
@@ -57,7 +57,7 @@ def _set_up(torch: ModuleType, optimizer: object) -> None:
 class _Wrapper:
     def __init__(self, torch: ModuleType) -> None:
         self._tracing = torch.compiler.is_dynamo_compiling
-        self._prepare_step = internals.never_compile(lambda: _prepare_step())
+        self._prepare_step: Callable[[], None] = internals.never_compile(lambda: _prepare_step())
         self.set_up = internals.never_compile(self._wrap_step)
         internals.compile_only_inlined(self._wrap(print, Call.SETUP).__code__)
         internals.never_compile(self._wrap_calls)(torch)
@@ -67,11 +67,11 @@ class _Wrapper:
             owner, _, method = path.rpartition(".")
             try:
                 setattr(find(torch, owner), method, self._wrap(find(torch, path), call))
-            except UnknownRelease as error:
+            except UnexpectedInternalsError as error:
                 say(f"steps may lack phases or end late in this PyTorch: {error}", once="phases")
         try:
             internals.watch_grad_mode(torch)
-        except UnknownRelease as error:
+        except UnexpectedInternalsError as error:
             say(f"steps may lack what FSDP and DDP do before a model in this PyTorch: {error}")
 
     def _wrap_step(self, optimizer: Any) -> None:

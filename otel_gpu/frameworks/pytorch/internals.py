@@ -1,4 +1,4 @@
-"""Every private name of PyTorch's that our Python uses. A check raises UnknownRelease."""
+"""Every private name of PyTorch's that our Python uses. A check raises UnexpectedInternalsError."""
 
 import operator
 import os
@@ -12,7 +12,7 @@ from types import CodeType, ModuleType
 from typing import Any, TypeVar
 
 from otel_gpu import _native
-from otel_gpu.sdk.expectations import UnknownRelease, expect_use, find
+from otel_gpu.sdk.expectations import UnexpectedInternalsError, expect_use, find
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -29,7 +29,7 @@ def wrap_backward(autograd: ModuleType) -> None:
     """What is missing here is reported by check_backward() and on_new_optimizer()."""
     if run_backward := vars(autograd).get(_RUN_BACKWARD):
         get_tracer: Callable[[], object] = type(None)
-        with suppress(UnknownRelease):
+        with suppress(UnexpectedInternalsError):
             get_tracer = _tracer_getter(sys.modules["torch"])
         vars(autograd)[_RUN_BACKWARD] = _native.wrap_backward(run_backward, get_tracer)
 
@@ -53,14 +53,14 @@ def open_library(torch: ModuleType) -> None:
     module_call = find(torch, "nn.Module._wrapped_call_impl.__code__")
     # The module is read from this function's frame, as its first argument.
     if not module_call.co_argcount or module_call.co_varnames[0] in module_call.co_cellvars:
-        raise UnknownRelease("its modules are called in another way")
+        raise UnexpectedInternalsError("its modules are called in another way")
     if missing := _native.open_torch(
         os.fsencode(find(torch, "_C.__file__")),
         os.path.join(torch.__path__[0], ""),
         os.path.join(os.path.dirname(__file__), ""),
         module_call,
     ):
-        raise UnknownRelease(f"its library lacks {missing}")
+        raise UnexpectedInternalsError(f"its library lacks {missing}")
 
 
 def can_read_frames() -> bool:
@@ -76,9 +76,9 @@ def hook_operators(torch: ModuleType) -> None:
     release = tuple(map(int, re.findall(r"\d+", torch.__version__)[:2]))
     if not _OLDEST <= release <= _NEWEST:
         known = " to ".join(f"{major}.{minor}" for major, minor in (_OLDEST, _NEWEST))
-        raise UnknownRelease(f"they need PyTorch {known}, not {torch.__version__}")
+        raise UnexpectedInternalsError(f"they need PyTorch {known}, not {torch.__version__}")
     if missing := _native.open_torch_profiler():
-        raise UnknownRelease(f"PyTorch's library lacks {missing}")
+        raise UnexpectedInternalsError(f"PyTorch's library lacks {missing}")
     _native.hook_operators(release >= _NUMBERED_NODES_FROM and torch.compiled_with_cxx11_abi())
 
 
@@ -122,4 +122,4 @@ def watch_grad_mode(torch: ModuleType) -> None:
     _native.watch_grad_mode()
     torch.set_grad_enabled(torch.is_grad_enabled())
     if not _native.sees_grad_mode():
-        raise UnknownRelease("its changes of the grad mode cannot be seen")
+        raise UnexpectedInternalsError("its changes of the grad mode cannot be seen")
