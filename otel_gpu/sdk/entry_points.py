@@ -10,4 +10,4 @@ def entry_points(group: str) -> Collection[metadata.EntryPoint]:
     search = metadata.entry_points
     with internals.switching_off():
         search = internals.ENTRY_POINTS.load()
-    return search(group=group)
+    return list(search(group=group))
