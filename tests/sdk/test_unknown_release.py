@@ -26,6 +26,7 @@ from otel_gpu.sdk import (
     span_processors,
 )
 from otel_gpu.sdk.callback_reader import callback_reader
+from otel_gpu.sdk.entry_points import entry_points
 from support import programs
 from support.in_process import stock_exporter
 from support.otlp import Data
@@ -65,6 +66,7 @@ def meet_everything(receivers, said, monkeypatch):
 
     def meet():
         span_fields.getters(), sampling.bound_from_settings(), callback_reader(print)
+        assert entry_points("otel_gpu.frameworks")
         guard_exporters(tracer, meter)
         private_random.use_for_exemplars(meter, providers.readers_of(meter))
         for provider in tracer, meter:
