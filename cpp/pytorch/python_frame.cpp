@@ -54,7 +54,7 @@ PyObject* code_of(PyFrameObject* frame) {
 }
 
 bool agrees(const PythonFrame& ours, PyFrameObject* theirs) {
-  return theirs != nullptr && reinterpret_cast<PyObject*>(ours.code()) == code_of(theirs) &&
+  return ours && theirs != nullptr && reinterpret_cast<PyObject*>(ours.code()) == code_of(theirs) &&
          ours.offset() == PyFrame_GetLasti(theirs);
 }
 
