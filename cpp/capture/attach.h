@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <string_view>
 
@@ -96,6 +97,8 @@ class Attachment : public AttachOnce {
     source_ = &source;
     Tracer::instance().attach(source);
   }
+  // It is never destroyed, since the vendor may call it until the process is gone.
+  void add_to_tracer(std::unique_ptr<VendorSource> source) { add_to_tracer(*source.release()); }
 
   // Null until there is one. A forked child never gets its parent's, which has no tracer there.
   [[nodiscard]] VendorSource* source() const noexcept {

@@ -29,7 +29,8 @@ class HostCollectives : public Source {
 
   // Makes sure that there is a source, whether or not the tracer is started.
   static void attach() noexcept {
-    attachment_.once([] { attachment_.add_to_tracer(*new Library(Tracer::instance())); });
+    attachment_.once(
+        [] { attachment_.add_to_tracer(std::make_unique<Library>(Tracer::instance())); });
   }
   static void attach_if_started() noexcept {
     if (attachment_.is_due()) attach();

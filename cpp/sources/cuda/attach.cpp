@@ -32,7 +32,8 @@ void attach() noexcept {
   attachment.once([&driver = *driver, folders] {
     Tracer& tracer = Tracer::instance();
     const Cupti cupti = Cupti::load(driver, *folders);
-    attachment.add_to_tracer(*new CudaSource(driver, cupti, tracer, options().whole_graphs));
+    attachment.add_to_tracer(
+        std::make_unique<CudaSource>(driver, cupti, tracer, options().whole_graphs));
     held_cupti = path_of(cupti.handle);
   });
 }

@@ -83,7 +83,8 @@ const Name* name_of(const Command& command, Names& names) {
 
 bool OpenClSource::attach() noexcept {
   if (attachment.is_due())
-    attachment.once([] { attachment.add_to_tracer(*new OpenClSource(Tracer::instance())); });
+    attachment.once(
+        [] { attachment.add_to_tracer(std::make_unique<OpenClSource>(Tracer::instance())); });
   return attachment.source() != nullptr;
 }
 

@@ -36,6 +36,8 @@ struct Command {
 // driver's threads nothing and tells exactly what is still outstanding.
 class OpenClSource final : public Source {
  public:
+  explicit OpenClSource(Tracer& tracer) : tracer_(tracer), commands_(tracer.wakeup()) {}
+
   // Makes sure that there is a source, if the tracer has started.
   static bool attach() noexcept;
   // Null unless commands are being traced now.
@@ -52,8 +54,6 @@ class OpenClSource final : public Source {
     const Device* device;
     std::optional<Nanos> clock_offset;  // Ours minus the device's.
   };
-
-  explicit OpenClSource(Tracer& tracer) : tracer_(tracer), commands_(tracer.wakeup()) {}
 
   // False if the command has not finished.
   bool report(const Command& command, EventSink& sink);

@@ -26,7 +26,7 @@ std::atomic<bool> runtime_started{false};
 void attach() noexcept {
   if (!runtime_started || tool == nullptr || !attachment.is_due()) return;
   attachment.once([] {
-    attachment.add_to_tracer(*new RocmSource(*tool, Tracer::instance()));
+    attachment.add_to_tracer(std::make_unique<RocmSource>(*tool, Tracer::instance()));
     roctx::watch_older_library();
   });
 }

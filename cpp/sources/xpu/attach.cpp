@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <exception>
+#include <memory>
 #include <stdexcept>
 #include <utility>
 
@@ -80,7 +81,7 @@ void stop_pti_in_child() {
 void attach() noexcept {
   if (!attachment.is_due()) return;
   attachment.once([] {
-    level_zero = new LevelZero(loader);
+    level_zero = std::make_unique<LevelZero>(loader).release();
     if (profiling == nullptr) share_pti(Pti::open());
     XpuSource& source = XpuSource::start(*level_zero, *profiling, Tracer::instance());
     views_at_fork = &source.views();
