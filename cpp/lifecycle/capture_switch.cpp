@@ -1,5 +1,7 @@
 #include "lifecycle/capture_switch.h"
 
+#include <pthread.h>
+
 #include <atomic>
 
 #include "lifecycle/parents.h"
@@ -10,6 +12,17 @@ namespace {
 
 // Not a member, since a forked child starts a new run with its parent's hooks in place.
 std::atomic<CaptureSwitch::Listener> current_listener{nullptr};
+
+// A listener takes its library's locks, which a fork from another thread must not copy while held.
+void tell_listener(bool on) {
+  static std::mutex mutex;
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+  const CaptureSwitch::Listener listener = current_listener.load();
+  if (listener == nullptr) return;
+  const std::scoped_lock lock(mutex);
+  listener(on);
+}
 
 }  // namespace
 
@@ -50,7 +63,7 @@ void CaptureSwitch::apply() {
   const bool wanted = !options().only_sampled || sampled_in_python_ || sampled_parent_is_open();
   const bool on = wanted && !paused_by_program_ && !paused_from_outside_;
   tracer_.set_paused(!on);
-  if (const Listener listener = current_listener.load()) listener(on);
+  tell_listener(on);
 }
 
 }  // namespace otel_gpu::lifecycle

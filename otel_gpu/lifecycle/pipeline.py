@@ -51,7 +51,7 @@ class Pipeline:
         self._gpu_was_used = False
         self._finished = False
         guard_exporters(providers.tracer, providers.meter)
-        if recording and providers.span_processors_are_ours():
+        if recording and providers.is_connected():
             self._describe()  # So that the run can record, even if we never get another turn.
 
     def pump(self) -> None:

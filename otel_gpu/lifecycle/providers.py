@@ -140,7 +140,8 @@ class Providers:
             say(f"the sampler failed, so work under no span is kept: {error!r}", once="sampler")
             return True
 
-    def span_processors_are_ours(self) -> bool:
+    def is_connected(self) -> bool:
+        """Whether the program has its tracer provider by now."""
         return bool(self._our_processors)
 
     def sampling_bound(self) -> int | None:

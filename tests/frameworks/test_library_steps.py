@@ -7,7 +7,7 @@ import pytest
 
 from support.library_steps import UNLIMITED, check_batches, check_collectives, check_lightning
 
-pytestmark = pytest.mark.usefixtures("needs_pytorch")
+pytestmark = [pytest.mark.usefixtures("needs_pytorch"), pytest.mark.slow]
 without_gpu = pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="tests/gpu has this one")
 
 

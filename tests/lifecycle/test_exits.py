@@ -136,6 +136,7 @@ def test_sigkill_loses_only_the_latest_work(on_fake_cuda, receiver, tmp_path):
     assert float(got.stdout) < 9  # Not by a gpu.work span's maximum age.
 
 
+@pytest.mark.slow
 def test_exit_with_work_in_flight_on_daemon_threads(traced):
     """Forked, to spare 200 start-ups. Each child still goes through the whole of Python's exit."""
     got = traced(
