@@ -54,3 +54,10 @@ def test_links(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_files_that_the_docs_name_exist():
+    pages = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    named = set(re.findall(r"`((?:cpp|otel_gpu|scripts|benchmarks)/[\w./-]+)", pages))
+    assert named
+    assert {path for path in named if not (ROOT / path).exists()} == set()
