@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <utility>
 
 #include "lifecycle/parents.h"
 #include "model/options.h"
@@ -27,28 +28,23 @@ void tell_listener(bool on) {
 }  // namespace
 
 void CaptureSwitch::set_paused(bool paused) {
-  const std::scoped_lock lock(mutex_);
   paused_by_program_ = paused;
   apply();
 }
 
 void CaptureSwitch::follow(Steering::State outside) {
-  const std::scoped_lock lock(mutex_);
   paused_from_outside_ = outside.paused;
   if (outside.just_resumed) paused_by_program_ = false;
   apply();
 }
 
 void CaptureSwitch::set_sampled_in_python(bool open) {
-  const std::scoped_lock lock(mutex_);
   sampled_in_python_ = open;
   apply();
 }
 
 void CaptureSwitch::parents_changed() {
-  if (!options().only_sampled) return;
-  const std::scoped_lock lock(mutex_);
-  apply();
+  if (options().only_sampled) apply();
 }
 
 void CaptureSwitch::close() {
@@ -59,9 +55,13 @@ void CaptureSwitch::close() {
 void CaptureSwitch::set_listener(Listener listener) { current_listener = listener; }
 
 void CaptureSwitch::apply() {
+  // A forked child may reach its parent's switch, whose mutex another thread held at the fork.
+  if (getpid() != process_) return;
+  const std::scoped_lock lock(mutex_);
   if (closed_) return;
   const bool wanted = !options().only_sampled || sampled_in_python_ || sampled_parent_is_open();
   const bool on = wanted && !paused_by_program_ && !paused_from_outside_;
+  if (std::exchange(applied_, on) == on) return;
   tracer_.set_paused(!on);
   tell_listener(on);
 }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
 #include <mutex>
+#include <optional>
 
 #include "base/api.h"
 #include "capture/tracer.h"
@@ -37,10 +40,12 @@ class OTEL_GPU_API CaptureSwitch {
   void apply();
 
   Tracer& tracer_;
-  std::mutex mutex_;
+  const pid_t process_ = getpid();
   std::atomic<bool> paused_by_program_{false};
-  bool paused_from_outside_ = false;
-  bool sampled_in_python_ = false;
+  std::atomic<bool> paused_from_outside_{false};
+  std::atomic<bool> sampled_in_python_{false};
+  std::mutex mutex_;
+  std::optional<bool> applied_;
   bool closed_ = false;
 };
 

@@ -59,16 +59,17 @@ void Delivery::queue_sampled(const otlp::SpanQueue::Sampler& sample) {
   const std::optional<Description> known = description();
   if (!known) return;
   std::vector<otlp::Request> requests = spans_->take(known->span_resource, sample);
-  if (exports_ && records()) append(unrecorded_, requests);
-  append(exports_ ? unexported_ : unrecorded_, std::move(requests));
+  if (!exports_) return append(unrecorded_, std::move(requests), true);
+  if (records()) append(unrecorded_, requests, true);
+  append(unexported_, std::move(requests), known->has_span_exporters);
 }
 
-void Delivery::append(Backlog& backlog, std::vector<otlp::Request> requests) {
+void Delivery::append(Backlog& backlog, std::vector<otlp::Request> requests, bool counts_losses) {
   const std::scoped_lock lock(mutex_);
   const bool full = backlog.bytes >= max_bytes();
   for (otlp::Request& request : requests) {
     if (full) {
-      losses_.add(Loss::queue_full, request.count);
+      if (counts_losses) losses_.add(Loss::queue_full, request.count);
     } else {
       backlog.bytes += request.bytes.size();
       backlog.requests.push_back(std::move(request));

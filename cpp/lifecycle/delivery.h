@@ -31,6 +31,7 @@ class OTEL_GPU_API Delivery {
     // The sampler keeps a trace if the lower half of its id is below this, as the SDK's ratio
     // sampler does. kEveryTrace keeps all. Empty if only Python can ask the sampler.
     std::optional<std::uint64_t> sample_below;
+    bool has_span_exporters = false;
   };
 
   // `writer` is null where nothing is recorded.
@@ -58,7 +59,7 @@ class OTEL_GPU_API Delivery {
   };
 
   void queue_sampled(const otlp::SpanQueue::Sampler& sample);
-  void append(Backlog& backlog, std::vector<otlp::Request> requests);
+  void append(Backlog& backlog, std::vector<otlp::Request> requests, bool counts_losses);
   std::vector<otlp::Request> empty(Backlog& backlog);
   std::optional<Description> description();
   bool record_metrics();

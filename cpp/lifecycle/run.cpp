@@ -122,7 +122,12 @@ void Run::follow_steering() {
 }
 
 void Run::keep_recording() {
-  if (!delivery_.records() || !tracer_.has_sources()) return;
+  if (!delivery_.records()) return;
+  if (!tracer_.has_sources()) {
+    // Python takes no turn until a GPU is used, and is not late with its first.
+    python_seen_ = metrics_recorded_ = now();
+    return;
+  }
   std::unique_lock lock(mutex_);
   const std::vector<std::shared_ptr<Flush>> awaiting = std::exchange(awaiting_record_, {});
   bool with_metrics = std::exchange(metrics_requested_, false);

@@ -89,12 +89,13 @@ void define_run(nb::module_& module) {
       .def(
           "describe",
           [](Run& self, const nb::bytes& span_resource, const nb::bytes& metric_resource,
-             std::optional<std::uint64_t> sample_below) {
+             std::optional<std::uint64_t> sample_below, bool has_span_exporters) {
             self.delivery().describe({.span_resource = to_string(span_resource),
                                       .metric_resource = to_string(metric_resource),
-                                      .sample_below = sample_below});
+                                      .sample_below = sample_below,
+                                      .has_span_exporters = has_span_exporters});
           },
-          "span_resource"_a, "metric_resource"_a, "sample_below"_a.none())
+          "span_resource"_a, "metric_resource"_a, "sample_below"_a.none(), "has_span_exporters"_a)
       .def("take_spans", take_spans)
       .def("totals",
            [](Run& self, std::uint64_t reader, bool counts_increases) {

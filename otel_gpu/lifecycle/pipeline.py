@@ -116,13 +116,16 @@ class Pipeline:
         tracer, meter = self._providers.tracer, self._providers.meter
         own = job.resource_of(tracer), job.resource_of(meter, tracer)
         sample_below = self._providers.sampling_bound()
-        if self._described != (described := (*own, sample_below, _native.current_job())):
+        exports = bool(self._providers.span_processors())
+        described = (*own, sample_below, exports, _native.current_job())
+        if self._described != described:
             self._described = described
             self._span_resource, self._metric_resource = map(job.describe, own)
             self._run.describe(
                 encode_resource(self._span_resource),
                 encode_resource(self._metric_resource),
                 sample_below,
+                exports,
             )
 
     def _find_routes(self) -> None:

@@ -104,6 +104,28 @@ def test_a_pause_switches_the_records_of_copies_only_where_that_is_safe(
     assert len(got.operations) == 3 * 2 * 4
 
 
+def test_a_pause_neither_hides_a_captured_copy_nor_waits_for_its_own(on_fake_cuda):
+    got = on_fake_cuda(
+        GRAPHS,
+        """
+        import ctypes
+        def copy_with_no_launch(size):  # As in the body of a conditional node.
+            record = cuda.operation(kind=cuda.MEMCPY, bytes=size, copy_kind=cuda.DEVICE_TO_DEVICE)
+            cuda.cupti().fake_page(ctypes.byref(record), ctypes.c_size_t(1), ctypes.c_uint64(0))
+        cuda.kernel(duration=500_000_000), copy_with_no_launch(1)
+        otel_gpu.pause(), otel_gpu.flush()
+        copy_with_no_launch(100), otel_gpu.flush()
+        cuda.copy(100, duration=3600 * 10**9)
+        print(otel_gpu.flush(30))
+        otel_gpu.resume(), copy_with_no_launch(2)
+    """,
+        FAKE_CUPTI_VERSION="130001",
+    )
+    assert (got.stdout, got.dropped) == ("True\n", {})
+    copies = [span for span in got.operations if span.name != "kernel"]
+    assert sorted(span["gpu.transfer.size"] for span in copies) == [1, 2]
+
+
 def test_threads_take_turns_with_conditional_graphs(on_fake_cuda):
     got = on_fake_cuda(
         GRAPHS,

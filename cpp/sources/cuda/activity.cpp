@@ -64,8 +64,13 @@ bool Activity::enable_unified_memory() {
 
 CUptiResult Activity::set_capturing(bool capturing) {
   const std::scoped_lock lock(mutex_);
+  if (keeps_copies_on_) {
+    // Copies since the last run have no notes, so they must not share a buffer with this run's.
+    if (capturing && between_runs_ && !lent_ && !stopped()) cupti_.flush(0);
+    if (capturing) between_runs_ = false;
+    buffers_.set_paused(!capturing);
+  }
   capturing_ = capturing;
-  if (capturing) between_runs_ = false;
   return lent_ ? CUPTI_SUCCESS : switch_our_kinds();
 }
 
@@ -75,9 +80,7 @@ CUptiResult Activity::switch_kind(CUpti_ActivityKind kind, bool on) {
 }
 
 CUptiResult Activity::switch_our_kinds() {
-  const bool copies = capturing_ || keeps_copies_on_;
-  if (copies && !capturing_) copies_recorded_in_pause_ = true;
-  return switch_kinds(capturing_, copies);
+  return switch_kinds(capturing_, capturing_ || keeps_copies_on_);
 }
 
 CUptiResult Activity::switch_kinds(bool kernels, bool copies) {
@@ -94,7 +97,11 @@ CUptiResult Activity::switch_kinds(bool kernels, bool copies) {
   };
   switch_group(kKernelKinds, kernels_on_, kernels);
   switch_group(kCopyKinds, copies_on_, copies);
-  if (failure == CUPTI_SUCCESS) subscriber_.set_recording(kernels);
+  if (failure != CUPTI_SUCCESS) {  // None stays on, and the next resume tries them all again.
+    switch_group(kKernelKinds, kernels_on_, false);
+    switch_group(kCopyKinds, copies_on_, false);
+  }
+  subscriber_.set_recording(kernels_on_);
   return failure;
 }
 
@@ -115,7 +122,7 @@ Activity::Harvest Activity::harvest(bool forced) {
   // In this order: a buffer that comes back in between only makes the time too cautious.
   const Nanos reported_until = stopped() ? started : buffers_.held_since(started);
   Buffers::List buffers = buffers_.take_completed();
-  between_runs_ = forced;
+  between_runs_ = forced && keeps_copies_on_;
   return {.buffers = std::move(buffers),
           .dropped = dropped_.exchange(0),
           .flushed = flushing ? started : 0,
@@ -150,7 +157,8 @@ void Activity::on_request(std::uint8_t** bytes, std::size_t* size, std::size_t* 
 }
 
 void Activity::on_complete(const OtherProfilersBuffer& buffer) {
-  const auto outcome = buffers_.complete(buffer.bytes, buffer.filled, [&] {
+  const auto outcome = buffers_.complete(buffer.bytes, buffer.filled, [&](const Buffer& ours) {
+    if (ours.only_paused) return;
     records_.walk({buffer.bytes, buffer.filled},
                   [&](const CUpti_Activity& record, CUpti_ActivityKind kind) {
                     if (is_programs_work(record, kind)) ++dropped_;

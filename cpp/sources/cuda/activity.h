@@ -33,7 +33,6 @@ class Activity {
   // CUPTI 13.0 can segfault in its own thread if the records of copies or fills are switched while
   // the program makes some. So there they stay on in a pause, and only the kernels' are switched.
   CUptiResult set_capturing(bool capturing);
-  [[nodiscard]] bool copies_recorded_in_pause() const { return copies_recorded_in_pause_; }
   // Once the driver is initialised. They stay on, as they cost nothing without managed memory.
   bool enable_unified_memory();
 
@@ -89,7 +88,6 @@ class Activity {
   std::atomic<bool> lent_{false};
   std::atomic<bool> capturing_{false};
   std::atomic<bool> between_runs_{false};
-  std::atomic<bool> copies_recorded_in_pause_{false};
   std::atomic<std::uint64_t> dropped_{0};
 
   std::mutex mutex_;  // Never taken in a callback from CUPTI.

@@ -17,19 +17,27 @@ Buffer& Buffers::give_out() {
   if (spare_.empty()) spare_.push_back(std::make_unique<Buffer>());
   Buffer& buffer = *spare_.back();
   buffer.given_out = now();
+  buffer.only_paused = paused_;
   held_.emplace(buffer.bytes.data(), std::move(spare_.back()));
   spare_.pop_back();
   return buffer;
 }
 
+void Buffers::set_paused(bool paused) {
+  const std::scoped_lock lock(mutex_);
+  paused_ = paused;
+  if (paused) return;
+  for (const auto& [bytes, buffer] : held_) buffer->only_paused = false;
+}
+
 Buffers::Outcome Buffers::complete(const std::uint8_t* bytes, std::size_t filled,
-                                   const std::function<void()>& on_drop) {
+                                   const std::function<void(const Buffer&)>& on_drop) {
   std::unique_lock lock(mutex_);
   auto held = held_.extract(bytes);
   if (held.empty()) return Outcome::not_ours;
   if (completed_.size() >= kMaxBacklog) {
     lock.unlock();
-    on_drop();
+    on_drop(*held.mapped());
     return Outcome::backlog;
   }
   held.mapped()->filled = filled;
@@ -53,7 +61,9 @@ void Buffers::recycle(List buffers) {
 
 Nanos Buffers::held_since(Nanos otherwise) {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [bytes, buffer] : held_) otherwise = std::min(otherwise, buffer->given_out);
+  for (const auto& [bytes, buffer] : held_) {
+    if (!buffer->only_paused) otherwise = std::min(otherwise, buffer->given_out);
+  }
   return otherwise;
 }
 

@@ -20,6 +20,7 @@ struct Buffer {
   alignas(8) std::array<std::uint8_t, kBytes> bytes;
   std::size_t filled;
   Nanos given_out;
+  bool only_paused;  // CUPTI has had it only in a pause in which copies were still recorded.
 };
 
 // The record buffers that travel between CUPTI and the tracer thread.
@@ -30,16 +31,19 @@ class Buffers {
   enum class Outcome : std::uint8_t { queued, backlog, not_ours };
 
   Buffer& give_out();
+  // Whether a pause is on in which copies are still recorded.
+  void set_paused(bool paused);
 
   // Queues a buffer for the tracer thread or, if too many wait already, calls `on_drop` and frees
   // it. Declining to give buffers out instead can crash CUPTI before 12.9.
   Outcome complete(const std::uint8_t* bytes, std::size_t filled,
-                   const std::function<void()>& on_drop);
+                   const std::function<void(const Buffer&)>& on_drop);
   List take_completed();
   // Zeroes them, which CUPTI would otherwise do on the launching thread.
   void recycle(List buffers);
 
   // A record is written at its launch, so none that CUPTI still holds was launched before this.
+  // What was launched in a pause is not waited for.
   [[nodiscard]] Nanos held_since(Nanos otherwise);
   [[nodiscard]] bool all_back();
 
@@ -52,6 +56,7 @@ class Buffers {
   std::unordered_map<const std::uint8_t*, std::unique_ptr<Buffer>> held_;
   List completed_;
   List spare_;
+  bool paused_ = false;
 };
 
 }  // namespace otel_gpu::cuda

@@ -55,7 +55,8 @@ struct LaunchNote {
   std::uint32_t correlation = 0;
   LocalWords local_words = kUnknownWords;
   Call call = Call::kernel;
-  bool accepted = false;  // The tracer thread has found it in AcceptedLaunches.
+  bool accepted : 1 = false;  // The tracer thread has found it in AcceptedLaunches.
+  bool paused : 1 = false;    // It only tells that the launch's records are to be left out.
 
   // Stands for the executable graph that a replay names.
   [[nodiscard]] std::uint32_t graph() const { return launch.extra; }

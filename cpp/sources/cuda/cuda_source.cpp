@@ -63,16 +63,15 @@ Nanos CudaSource::report(Activity::Harvest harvest, EventSink& sink) {
   decoder_.missing().counted_already(harvest.dropped);
 
   const bool captured = captured_lately_.exchange(capturing_);
-  decoder_.set_paused_copies(paused_copies(captured));
-  reported_until_ = harvest.reported_until;
   const Records& records = activity_.records();
   for (const auto& buffer : harvest.buffers) {
+    decoder_.set_only_paused(buffer->only_paused);
     records.walk({buffer->bytes.data(), buffer->filled},
                  [&](const CUpti_Activity& record, CUpti_ActivityKind kind) {
                    if (!captured && comes_in_a_pause_too(kind)) return;
                    if (buffer->given_out < harvest.clock_stepped) {
                      // CUPTI has stretched its times over the step.
-                     if (!is_programs_work(record, kind)) return;
+                     if (buffer->only_paused || !is_programs_work(record, kind)) return;
                      losses_.add(Loss::invalid_time);
                      decoder_.missing().counted_already(1);
                    } else {
@@ -90,14 +89,6 @@ Nanos CudaSource::report(Activity::Harvest harvest, EventSink& sink) {
   });
   decoder_.end_poll(harvest.reported_until, sink);
   return harvest.reported_until;
-}
-
-Decoder::PausedCopies CudaSource::paused_copies(bool captured) const {
-  if (!activity_.copies_recorded_in_pause()) return Decoder::PausedCopies::none;
-  // A launch whose note was lost looks just like one in a pause, and its copy must still count.
-  const Nanos lost = subscriber_.last_note_lost();
-  if (lost != 0 && lost + kSecond >= reported_until_) return Decoder::PausedCopies::none;
-  return captured ? Decoder::PausedCopies::correlated : Decoder::PausedCopies::all;
 }
 
 void CudaSource::report_gaps(Nanos reported_until, bool last, EventSink& sink) {

@@ -22,7 +22,6 @@ class CudaSource final : public Source {
 
  private:
   Nanos report(Activity::Harvest harvest, EventSink& sink);
-  [[nodiscard]] Decoder::PausedCopies paused_copies(bool captured) const;
   // Counts, or at least says, what CUPTI does not record.
   void report_gaps(Nanos reported_until, bool last, EventSink& sink);
 
@@ -36,7 +35,6 @@ class CudaSource final : public Source {
   Decoder decoder_;
   std::atomic<bool> capturing_{false};
   std::atomic<bool> captured_lately_{false};
-  Nanos reported_until_ = 0;  // By the poll before.
   std::optional<bool> unified_memory_;
   bool warned_of_missing_ = false;
   bool warned_of_stop_ = false;

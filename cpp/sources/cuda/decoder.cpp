@@ -160,13 +160,10 @@ template <class Record>
 void Decoder::report(const Record& record, Nanos clock_offset, EventSink& sink) {
   const LaunchNote note = launches_.match(record.correlationId);
   const Launch& launch = note.launch;
+  if (note.paused || (only_paused_ && launch.time == 0)) return;
   missing_.record_arrived(note);
   // Whole graphs are recorded even while capture is off, as CUPTI cannot safely be switched.
   if (std::same_as<Record, GraphRecord> && launch.time == 0) return;
-  if (!std::same_as<Record, KernelRecord> && launch.time == 0 &&
-      (paused_copies_ == PausedCopies::all ||
-       (paused_copies_ == PausedCopies::correlated && record.correlationId != 0)))
-    return;
   if (record.start == 0 || record.end == 0) {
     losses_.add(Loss::unfinished);
     return;

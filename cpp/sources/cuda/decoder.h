@@ -27,13 +27,8 @@ class Decoder {
   void inspect(const CUpti_Activity& record, CUpti_ActivityKind kind, Names& names);
   void end_poll(Nanos reported_until, EventSink& sink);
 
-  // Which copies and fills with no launch were made in a pause, and so are left out.
-  enum class PausedCopies : std::uint8_t {
-    none,
-    correlated,  // Those inside a conditional node have no correlation id, and never a launch.
-    all,
-  };
-  void set_paused_copies(PausedCopies which) { paused_copies_ = which; }
+  // Whether the records that follow are from a buffer that CUPTI had only in a pause.
+  void set_only_paused(bool only_paused) { only_paused_ = only_paused; }
 
   MissingRecords& missing() { return missing_; }
 
@@ -51,7 +46,7 @@ class Decoder {
   PendingCollectives pending_;
   nccl::Kernels& nccl_;
   Losses& losses_;
-  PausedCopies paused_copies_ = PausedCopies::none;
+  bool only_paused_ = false;
 };
 
 }  // namespace otel_gpu::cuda

@@ -27,7 +27,7 @@ class LaunchTable {
   // As match(), but it stays for its own record.
   [[nodiscard]] Launch peek(std::uint32_t correlation) {
     const Entry* entry = entries_.find(correlation);
-    return entry != nullptr ? entry->note.launch : Launch{};
+    return entry != nullptr && !entry->note.paused ? entry->note.launch : Launch{};
   }
 
   // `unwanted(note, seen)` may change both. Returns how many it erased.

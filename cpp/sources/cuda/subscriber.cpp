@@ -28,7 +28,8 @@ struct Entry {
 
 // The other calls are watched only while we capture.
 bool is_always_watched(Call call, const Cupti& cupti) {
-  if (call == Call::copy) return mishandles_copies(cupti);  // They are recorded in a pause too.
+  // There, these are recorded in a pause too.
+  if (call == Call::copy || call == Call::fill) return mishandles_copies(cupti);
   return concerns_memory(call) || uploads_graph(call) || call == Call::create_condition;
 }
 
@@ -45,6 +46,7 @@ std::uint32_t graph_of(const void* parameters, std::uint32_t graphs_prepared) {
 Subscriber::Subscriber(const Driver& driver, const Cupti& cupti, Tracer& tracer)
     : cupti_(cupti),
       tracer_(tracer),
+      copies_recorded_in_pause_(mishandles_copies(cupti)),
       launches_(tracer.wakeup()),
       local_memory_(driver, cupti),
       stale_copy_(driver, cupti),
@@ -128,7 +130,7 @@ void Subscriber::on_graph_call(const CUpti_CallbackData& data) noexcept {
 void Subscriber::on_launch(Call call, const CUpti_CallbackData& data) noexcept {
   accepted_.call_started();
   if (call == Call::copy && !away_.load(std::memory_order_relaxed)) StaleCopy::before_copy();
-  if (!capturing_.load(std::memory_order_relaxed)) return;
+  if (!capturing_.load(std::memory_order_relaxed)) return on_paused_launch(call, data);
   nccl::Kernels::launching(data.correlationId, launch_stream(call, data.functionParams));
   if (away_.load(std::memory_order_relaxed)) return tracer_.losses().add(Loss::other_profiler);
   const Purpose purpose =
@@ -144,9 +146,18 @@ void Subscriber::on_launch(Call call, const CUpti_CallbackData& data) noexcept {
   } else if (call == Call::graph) {
     note.launch.extra = graph_of(data.functionParams, graphs_prepared_);
   }
-  if (launches_.push(note)) return;
-  tracer_.losses().add(Loss::parent_lost);
-  last_note_lost_.store(now(), std::memory_order_relaxed);
+  if (!launches_.push(note)) tracer_.losses().add(Loss::parent_lost);
+}
+
+// A record with no note counts, as its note may have been lost. So one from a pause needs a note.
+void Subscriber::on_paused_launch(Call call, const CUpti_CallbackData& data) noexcept {
+  constexpr std::size_t kRoomForCapture = 1 << 15;
+  if (!copies_recorded_in_pause_ || call < Call::graph || !tracer_.started()) return;
+  const LaunchNote note{.launch = {.parent = {}, .time = clock_.read()},
+                        .correlation = data.correlationId,
+                        .call = call,
+                        .paused = true};
+  static_cast<void>(launches_.push(note, kRoomForCapture));
 }
 
 void Subscriber::on_host_call(Call kind, const CUpti_CallbackData& data) noexcept {

@@ -34,8 +34,6 @@ class Subscriber {
   StaleCopy& stale_copy() { return stale_copy_; }
   [[nodiscard]] const AcceptedLaunches& accepted() const { return accepted_; }
 
-  // When a launch last found no room for its note, or zero.
-  [[nodiscard]] Nanos last_note_lost() const { return last_note_lost_; }
   // Of all modules so far.
   [[nodiscard]] DeviceLaunches device_launches() const {
     return {.kernels = launches_kernels_, .graphs = launches_graphs_};
@@ -62,6 +60,7 @@ class Subscriber {
   void on_driver_call(Call call, const CUpti_CallbackData& data) noexcept;
   void on_graph_call(const CUpti_CallbackData& data) noexcept;
   void on_launch(Call call, const CUpti_CallbackData& data) noexcept;
+  void on_paused_launch(Call call, const CUpti_CallbackData& data) noexcept;
   void on_host_call(Call call, const CUpti_CallbackData& data) noexcept;
   void on_api_call(bool in_runtime, const CUpti_CallbackData& data) noexcept;
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) noexcept;
@@ -71,6 +70,7 @@ class Subscriber {
 
   const Cupti& cupti_;
   Tracer& tracer_;
+  const bool copies_recorded_in_pause_;
   std::atomic<bool> capturing_{false};
   std::atomic<bool> timing_api_{false};
   std::atomic<bool> away_{false};
@@ -78,7 +78,6 @@ class Subscriber {
   std::atomic<bool> launches_graphs_{false};
   std::atomic<CUptiResult> fatal_error_{CUPTI_SUCCESS};
   std::atomic<std::uint32_t> graphs_prepared_{0};
-  std::atomic<Nanos> last_note_lost_{0};
   QuickClock clock_;
   Ring<LaunchNote, 1 << 16> launches_;
   std::array<Call, Subscription::kIds> calls_{};
