@@ -8,7 +8,7 @@ import harness
 from support import level_zero as ze
 from support import programs
 
-# CPU time, since the fake GPU's waits sleep. The collector's includes counting and encoding.
+# CPU time, since the fake GPU's waits sleep. The tracer thread's includes counting and encoding.
 PROGRAM = """
 import json, pathlib, time, otel_gpu
 from ctypes import byref

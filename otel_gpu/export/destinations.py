@@ -2,11 +2,12 @@
 
 import os
 from contextlib import suppress
+from http import HTTPStatus
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from otel_gpu.export import exporter_logs
-from otel_gpu.export.outbox import Sender
+from otel_gpu.export.outbox import Sender, UndeliveredError
 from otel_gpu.export.transport import GrpcSender, stock_sender
 from otel_gpu.recording.reader import Signal
 from otel_gpu.sdk.internals import UnknownReleaseError
@@ -17,6 +18,12 @@ _EXPORTERS: dict[Signal, tuple[str, str]] = {
     "traces": ("trace_exporter", "OTLPSpanExporter"),
     "metrics": ("metric_exporter", "OTLPMetricExporter"),
 }
+_NOT_ALLOWED = (
+    "UNAUTHENTICATED",
+    "PERMISSION_DENIED",
+    HTTPStatus.UNAUTHORIZED,
+    HTTPStatus.FORBIDDEN,
+)
 
 
 class DestinationError(Exception):
@@ -66,19 +73,19 @@ def connect(signal: Signal) -> Destination:
     raise DestinationError("this release of the OTLP exporter is unknown; upgrade otel-gpu")
 
 
-def advice(destination: Destination, reason: str) -> str:
+def advice(destination: Destination, error: UndeliveredError) -> str:
     """What to try when it has failed."""
     port = destination.sender.name.partition("/")[0].rpartition(":")[2]
     if usual := {("grpc", "4318"): "http/protobuf", ("http/protobuf", "4317"): "grpc"}.get(
         (destination.protocol, port)
     ):
         return f"port {port} is usually for OTEL_EXPORTER_OTLP_PROTOCOL={usual}"
-    if reason == "HTTP 404" and destination.sender.name.count("/v1/") > 1:
+    if error.status == HTTPStatus.NOT_FOUND and destination.sender.name.count("/v1/") > 1:
         return "leave /v1/... out of OTEL_EXPORTER_OTLP_ENDPOINT, as it is added for each signal"
-    if reason in ("UNIMPLEMENTED", "HTTP 404"):
+    if error.status in ("UNIMPLEMENTED", HTTPStatus.NOT_FOUND):
         signal = destination.signal
         return f"if it takes no {signal}, set OTEL_{signal.upper()}_EXPORTER=none"
-    if reason in ("UNAUTHENTICATED", "PERMISSION_DENIED", "HTTP 401", "HTTP 403"):
+    if error.status in _NOT_ALLOWED:
         return "check OTEL_EXPORTER_OTLP_HEADERS"
     check = f"check that a collector runs there and speaks {destination.protocol}"
     endpoint = _setting(destination.signal, "ENDPOINT")

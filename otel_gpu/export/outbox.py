@@ -26,8 +26,13 @@ class Request(NamedTuple):
 
 
 class UndeliveredError(Exception):
-    def __init__(self, reason: str, *, retry: bool, retry_after: float = 0.0) -> None:
+    """`status` is the server's answer, if it gave one: HTTP's number, or the name of gRPC's."""
+
+    def __init__(
+        self, reason: str, *, retry: bool, retry_after: float = 0.0, status: int | str | None = None
+    ) -> None:
         super().__init__(reason)
+        self.status = status
         self.retry = retry
         self.retry_after = retry_after
 

@@ -88,6 +88,7 @@ class GrpcSender:
             code,
             retry=code in _RETRY_CODES or (code == "RESOURCE_EXHAUSTED" and throttled),
             retry_after=retry_info.retry_delay.ToTimedelta().total_seconds(),
+            status=code,
         )
 
 
@@ -109,7 +110,10 @@ class HttpSender:
             raise UndeliveredError(str(error), retry=True) from None
         if not 200 <= status < 300:
             raise UndeliveredError(
-                f"HTTP {status}", retry=status in _RETRY_STATUSES, retry_after=_retry_after(headers)
+                f"HTTP {status}",
+                retry=status in _RETRY_STATUSES,
+                retry_after=_retry_after(headers),
+                status=status,
             )
         return _rejected(content)
 

@@ -98,6 +98,6 @@ class Upload:
         signal, name = self.destination.signal, self.destination.sender.name
         say(
             f"cannot deliver {signal} to {name} ({error}); "
-            + destinations.advice(self.destination, str(error)),
+            + destinations.advice(self.destination, error),
             once=f"upload {signal} {error.retry}",
         )

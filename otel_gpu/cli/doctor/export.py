@@ -74,7 +74,5 @@ def _endpoint(signal: Signal) -> Check:
     try:
         try_once(destination, b"", _TIMEOUT)
     except UndeliveredError as error:
-        return Check(
-            name, "broken", f"{where}: {error}", destinations.advice(destination, str(error))
-        )
+        return Check(name, "broken", f"{where}: {error}", destinations.advice(destination, error))
     return Check(name, "on", f"{where} answered in {(time.monotonic() - started) * 1e3:.0f} ms")
