@@ -40,7 +40,7 @@ def launch(first):
 }
 
 # All of the process's CPU time counts: the launch callbacks, the fake itself, and exporting. The
-# second figure is for the collector thread alone, which decodes and counts.
+# second figure is for the tracer thread alone, which decodes and counts.
 COUNT = """
 import ctypes
 from pathlib import Path
@@ -51,7 +51,7 @@ for step in range({operations} // 10_000):
     with tracer.start_as_current_span("step"):
         launch(step * 10_000 % len(names))
     busy = True
-    while busy:  # No GPU launches this fast, and the collector needs the same core.
+    while busy:  # No GPU launches this fast, and the tracer thread needs the same core.
         before = time.process_time()
         time.sleep(0.001)
         busy = time.process_time() - before > 0.0003

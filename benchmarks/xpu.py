@@ -15,7 +15,7 @@ from ctypes import byref
 from opentelemetry import trace
 from support import level_zero as ze
 
-def collector_time():
+def tracer_time():
     for thread in pathlib.Path("/proc/self/task").iterdir():
         if (thread / "comm").read_text() == "otel-gpu\\n":
             return int((thread / "schedstat").read_text().split()[0]) / 1e9
@@ -30,7 +30,7 @@ kernels = [gpu.kernel(name % i, duration=10) for i in range(200)]
 span = trace.get_tracer("benchmark").start_as_current_span
 
 def measure(steps):
-    before = time.thread_time(), collector_time(), resident()
+    before = time.thread_time(), tracer_time(), resident()
     for _ in range(steps):
         with span("step"):
             for _ in range(50):
@@ -38,7 +38,7 @@ def measure(steps):
                     launch(gpu.stream.handle, kernel, grid, None, 0, None)
                 gpu.stream.wait()
     otel_gpu.flush()
-    after = time.thread_time(), collector_time(), resident()
+    after = time.thread_time(), tracer_time(), resident()
     return [(end - start) / (steps * 50 * len(kernels)) for start, end in zip(before, after)]
 
 measure(10)
@@ -70,7 +70,7 @@ if __name__ == "__main__":
     targets.check(
         receiver.data.total("gpu.kernel.launches") == 600_000 and not receiver.data.dropped,
         f"through PTI, every kernel counted, at {1e-6 / collecting:.1f} million for each second of "
-        "the collector thread, with counting and spans",
+        "the tracer thread, with counting and spans",
     )
     print(
         f"Added to a launch and its share of the wait: {(launching - plain) * 1e6:.1f} µs, "

@@ -20,7 +20,7 @@ std::shared_ptr<counters::Hardware> make_hardware(const LevelZero& /*level_zero*
 namespace {
 
 constexpr std::size_t kNames = 200;
-constexpr std::size_t kBatch = 8192;  // As many as wake the collector.
+constexpr std::size_t kBatch = 8192;  // As many as wake the tracer thread.
 constexpr std::size_t kPolls = 500;
 
 class Counter final : public EventSink {
