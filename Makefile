@@ -7,7 +7,7 @@ UV := $(BIN)/uv pip install --quiet --python $(BIN)/python
 INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(UV) --no-build-isolation --reinstall-package otel-gpu \
 	-C build-dir=build/develop -C cmake.define.OTEL_GPU_DEVELOP=ON
 # Many tests spend their time waiting for a program, so there are more workers than cores.
-export WORKERS ?= $(shell echo $$(($$(nproc) * 2)))
+WORKERS ?= $(shell echo $$(($$(nproc) * 2)))
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist worksteal
 MPIS := .venv/mpi/mpich .venv/mpi/openmpi
 
@@ -42,6 +42,7 @@ SANITIZED := tests/unit tests/aggregate tests/counters tests/sources tests/captu
 	$(addprefix tests/lifecycle/test_,clocks.py exits.py properties.py threads.py)
 UNSANITIZED := storm or another_tool_keeps or late_start or fills_the_memory or where_pip or \
 	no_python_in_charge or oneccl or nvidia_counters or with_counters_too or command_lists_them
+sanitize: export SANITIZED_WORKERS = $(shell echo $$(($$(nproc) + 1)))
 sanitize: develop
 	scripts/sanitize address,undefined $(SANITIZED) -k 'not ($(UNSANITIZED))'
 	scripts/sanitize thread $(SANITIZED) -k 'not ($(UNSANITIZED) or daemon_threads)' \

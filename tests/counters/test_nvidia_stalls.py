@@ -48,9 +48,12 @@ def test_samples_follow_the_context_and_are_left_out_during_a_pause(sampled):
     got = sampled(
         CONTEXT,
         """
+        def await_a_whole_read():  # The next one may have begun already.
+            before = fake().fake_stall_reads()
+            until(lambda: fake().fake_stall_reads() >= before + 2)
         cuda.kernel("first")
-        otel_gpu.pause()
-        stall("paused", "barrier", 10)
+        otel_gpu.pause(), await_a_whole_read()
+        stall("paused", "barrier", 10), await_a_whole_read()
         otel_gpu.flush()
         otel_gpu.resume()
         fake().fake_set_context_exists(False)  # From now on, a read aborts.

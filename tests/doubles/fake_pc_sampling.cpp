@@ -25,6 +25,8 @@ struct Stall {
   std::uint64_t offset;
 };
 
+std::atomic<int> reads{0};
+
 // As the real names, these come in pairs whose second counts part of the first again.
 constexpr std::array kReasons{"long_scoreboard", "math_pipe_throttle", "barrier", "selected",
                               "no_instructions"};
@@ -90,6 +92,7 @@ CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams* params) {
   const std::scoped_lock lock(sampling().mutex);
   auto& data = *static_cast<CUpti_PCSamplingData*>(params->pcSamplingData);
   if (!context_exists) std::abort();
+  ++reads;
   if (std::exchange(overflowed, false)) return CUPTI_ERROR_OUT_OF_MEMORY;
   data.totalNumPcs = std::min<std::size_t>(unread.size(), 1);
   if (unread.empty()) return CUPTI_SUCCESS;
@@ -137,6 +140,8 @@ void fake_set_context_exists(bool exists) {
   }
   if (exists) notify(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, nullptr);
 }
+
+int fake_stall_reads() { return reads; }
 
 void fake_overflow_stalls() {
   const std::scoped_lock lock(sampling().mutex);
