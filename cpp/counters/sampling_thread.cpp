@@ -10,6 +10,7 @@
 
 #include "base/finally.h"
 #include "base/problems.h"
+#include "base/thread.h"
 #include "counters/driver_guard.h"
 #include "model/options.h"
 
@@ -58,8 +59,7 @@ SamplingThread& SamplingThread::of(const Device* device) {
   if (thread == nullptr) {
     thread = new SamplingThread(device);
     DriverGuard::precede_vendors_exit();
-    // It blocks every signal, as the tracer thread does.
-    std::thread(&SamplingThread::run, thread).detach();
+    start_thread("otel-gpu-sample", [thread] { thread->run(); });
   }
   return *thread;
 }
@@ -104,7 +104,6 @@ SamplingThread::Results SamplingThread::take_results() {
 }
 
 void SamplingThread::run() {
-  pthread_setname_np(pthread_self(), "otel-gpu-sample");
   for (bool prepared = false;; wakeup_.wait(kIdleCheck)) {
     const DriverGuard guard;
     const bool stalls_awaited = catching_up_ && may_read_stalls();

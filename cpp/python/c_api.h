@@ -2,6 +2,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include "model/parent.h"
+
 // For functions that are written against CPython's own API, not through nanobind.
 namespace otel_gpu::python {
 
@@ -32,5 +34,9 @@ class EnteredContext {
  private:
   PyObject* context_;
 };
+
+inline nanobind::object from_trace_id(TraceId trace) {
+  return (nanobind::int_(trace.high) << nanobind::int_(64)) | nanobind::int_(trace.low);
+}
 
 }  // namespace otel_gpu::python

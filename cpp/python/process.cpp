@@ -68,9 +68,7 @@ void define_process(nb::module_& module) {
   module.def("process_attributes", lifecycle::process_attributes);
   module.def("read_process_parent", [] {
     const auto [parent, flags] = lifecycle::read_process_parent();
-    return nb::make_tuple(
-        (nb::int_(parent.trace.high) << nb::int_(64)) | nb::int_(parent.trace.low), parent.span,
-        flags);
+    return nb::make_tuple(from_trace_id(parent.trace), parent.span, flags);
   });
 
   // For `otel-gpu run`, which captures nothing, and only keeps the last order for later children.

@@ -11,6 +11,7 @@
 #include "lifecycle/self_start.h"
 #include "lifecycle/termination.h"
 #include "model/options.h"
+#include "python/c_api.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -24,9 +25,7 @@ std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.siz
 nb::bytes to_python(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
 std::vector<std::pair<nb::bytes, std::size_t>> take_spans(Run& run, const nb::callable& sample) {
-  const auto ask = [&](TraceId trace) {
-    return nb::cast<bool>(sample((nb::int_(trace.high) << nb::int_(64)) | nb::int_(trace.low)));
-  };
+  const auto ask = [&](TraceId trace) { return nb::cast<bool>(sample(from_trace_id(trace))); };
   std::vector<std::pair<nb::bytes, std::size_t>> requests;
   for (otlp::Request& request : run.take_spans(ask))
     requests.emplace_back(to_python(std::exchange(request.bytes, {})), request.count);

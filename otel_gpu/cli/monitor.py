@@ -16,12 +16,11 @@ from otel_gpu.devices.telemetry import Telemetry
 from otel_gpu.export import outbox
 from otel_gpu.export.metric_routes import MetricRoute
 from otel_gpu.launch import sdk_setup
-from otel_gpu.lifecycle.pipeline import encode_resource
+from otel_gpu.lifecycle.pipeline import metrics_request
 from otel_gpu.messages import say
 from otel_gpu.recording.writer import Recording
 from otel_gpu.schema import ResourceAttribute
 from otel_gpu.sdk import job
-from otel_gpu.sdk.objects import SCOPE
 from otel_gpu.sdk.providers import readers_of
 
 _DISCOVERY_TIMEOUT = 60.0  # Without persistence mode, NVML takes seconds to wake each card.
@@ -96,13 +95,7 @@ def _connect(
     resource = job.describe(job.resource_of(metrics.get_meter_provider()))
 
     def read() -> ExportMetricsServiceRequest:
-        request = ExportMetricsServiceRequest()
-        ours = request.resource_metrics.add()
-        ours.resource.ParseFromString(encode_resource(resource))
-        ours.scope_metrics.add(
-            scope={"name": SCOPE.name, "version": SCOPE.version}, metrics=telemetry.read()
-        )
-        return request
+        return metrics_request(resource, telemetry.read())
 
     def make_outbox(sender: outbox.Sender) -> outbox.Outbox:
         # The outbox says when it cannot deliver, and the next reading replaces a lost one.

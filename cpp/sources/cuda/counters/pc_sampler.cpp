@@ -1,11 +1,8 @@
 #include "sources/cuda/counters/pc_sampler.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <exception>
 #include <map>
 #include <mutex>
@@ -13,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/thread.h"
 #include "capture/tracer.h"
 #include "counters/driver_guard.h"
 #include "model/options.h"
@@ -101,7 +99,7 @@ class Sessions {
       api_.check(api_.get_availability(device, unused));
       auto* session = new PcSession(api_, context);
       DriverGuard::precede_vendors_exit();
-      std::call_once(started_, [&] { std::thread(&Sessions::run, this).detach(); });
+      std::call_once(started_, [&] { start_thread("otel-gpu-stalls", [this] { run(); }); });
       const std::scoped_lock lock(mutex_);
       open_[context] = {device, std::move(claim), session};
       unread_[device].failure = nullptr;
@@ -118,10 +116,6 @@ class Sessions {
   }
 
   [[noreturn]] void run() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, nullptr);
-    pthread_setname_np(pthread_self(), "otel-gpu-stalls");
     for (;; std::this_thread::sleep_for(kReadPeriod)) read_all();
   }
 
