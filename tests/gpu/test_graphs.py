@@ -51,7 +51,10 @@ def test_copies_flushes_pauses_and_new_graphs_in_any_order(traced, mode):
             handles = map(ctypes.c_void_p, (graphs[-1].graphExec, stream.ptr))
             assert driver.cuGraphLaunch(*handles) == 0
         def pause():
-            otel_gpu.pause(), flush(), kernel(), replay(), otel_gpu.resume()
+            otel_gpu.pause()
+            for action in random.choices([*launches, flush, flush, new_graph], k=6):
+                action()
+            otel_gpu.resume()
         graphs, launches = [], [copy, copy, copy, kernel, replay, replay_as_xla]
         actions = random.choices([*launches, flush, flush, new_graph, new_graph, pause], k=500)
         tick.compile(), new_graph()

@@ -129,6 +129,75 @@ def test_pausing_while_four_threads_launch_and_replay(traced, host_calls):
     assert got.total("gpu.kernel.launches") > 200
 
 
+COPYING_THREADS = """
+    def copy():
+        with cupy.cuda.Stream(non_blocking=True):
+            x, y = cupy.empty(4), cupy.empty(4)
+            while not done.is_set():
+                x.data.memset_async(0, 4), y.set(x.get()), x.data.copy_from_device_async(y.data, 4)
+                launch("tick")
+    done = threading.Event()
+    threads = [threading.Thread(target=copy) for _ in range(3)]
+    [thread.start() for thread in threads]
+"""
+THEN_ONE_KERNEL = """
+    done.set(), [thread.join() for thread in threads]
+    with span("after"):
+        launch("tick"), synchronize()
+"""
+
+
+def test_pausing_while_threads_copy_and_fill(traced):
+    pausing = """
+        for _ in range(200):
+            otel_gpu.pause(), time.sleep(0.005), otel_gpu.resume(), time.sleep(0.005)
+    """
+    got = traced(CUPY, COPYING_THREADS, pausing, THEN_ONE_KERNEL)
+    print(got.total("gpu.kernel.launches"), got.dropped)
+    assert got.work("after")["gpu.kernel.count"] == 1
+
+
+def test_another_profiler_starts_and_stops_while_threads_copy_and_fill(traced):
+    profiling = """
+        for _ in range(20):
+            with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+                time.sleep(0.01)
+            time.sleep(0.01)
+    """
+    got = traced("import torch", CUPY, COPYING_THREADS, profiling, THEN_ONE_KERNEL)
+    print(got.total("gpu.kernel.launches"), got.dropped)
+    assert got.work("after")["gpu.kernel.count"] == 1
+
+
+@pytest.mark.alone
+def test_replays_in_a_long_pause_take_no_memory(traced):
+    got = traced(
+        CUPY,
+        """
+        import numpy, psutil
+        x, y = cupy.empty(4).data, cupy.empty(4).data
+        stream = cupy.cuda.Stream(non_blocking=True).use()
+        stream.begin_capture()
+        [launch("tick") for _ in range(96)]
+        [(x.copy_from_device_async(y, 4), x.memset_async(0, 4)) for _ in range(2)]
+        graph = stream.end_capture()
+        def megabytes_after(replays):
+            [graph.launch() for _ in range(replays)], stream.synchronize()
+            free, total = cupy.cuda.runtime.memGetInfo()
+            return numpy.array([total - free, psutil.Process().memory_info().rss]) / 1e6
+        graph.launch(), otel_gpu.pause()
+        before = megabytes_after(20_000)
+        print(*(megabytes_after(80_000) - before))
+        otel_gpu.resume()
+        with span("after"):
+            graph.launch(), stream.synchronize()
+    """,
+    )
+    print(got.stdout)
+    assert max(map(float, got.stdout.split())) < 16
+    assert (got.work("after")["gpu.kernel.count"], got.dropped) == (96, {})
+
+
 def test_exiting_while_a_daemon_thread_launches(traced):
     got = traced(
         f"""
