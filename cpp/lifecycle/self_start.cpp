@@ -1,5 +1,6 @@
 #include "lifecycle/self_start.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <strings.h>
 #include <unistd.h>
@@ -79,12 +80,22 @@ void start_run(const std::string& folder) {
   Tracer::instance().before_exit([] { self_started_run()->end(); });
 }
 
+// A Python that had loaded otel-gpu would have taken the run by now.
+void explain_missing_parents() {
+  const auto python_runs = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "Py_IsInitialized"));
+  if (python_runs == nullptr || python_runs() == 0) return;
+  warn(
+      "this Python has not loaded otel-gpu, so its GPU work has no spans or steps above it; "
+      "install otel-gpu in its environment, and start it without -E, -I or -S");
+}
+
 void start() {
   const std::string folder(environment("OTEL_GPU_RUN_FOLDER"));
   if (access(folder.c_str(), F_OK) != 0) {
     return warn("this process is not traced: it has no folder " + folder +
                 "; give otel-gpu run -o a folder that every host has");
   }
+  explain_missing_parents();
   take_settings();
   start_reading_parents();
   read_process_parent();

@@ -8,16 +8,23 @@ import os
 import shutil
 import sys
 import traceback
+from typing import NamedTuple
 
 from otel_gpu import settings
+from otel_gpu.messages import say
 
 globals().update({setting.name: setting.name for setting in settings.ALL})
 
 _SWITCHES = {setting.flag for setting in settings.ALL if isinstance(setting.default, bool)}
 
 
-def rewrite(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
-    """Returns the arguments as the launcher should see them, and the variables that they set."""
+class Launch(NamedTuple):
+    arguments: list[str]  # As the launcher should see them.
+    variables: dict[str, str]  # That its flags set.
+    command: list[str]
+
+
+def rewrite(arguments: list[str]) -> Launch:
     options: list[str] = []
     variables: dict[str, str] = {}
     rest = list(arguments)
@@ -29,7 +36,7 @@ def rewrite(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
             elif rest and not rest[0].startswith("--"):
                 value = rest.pop(0)
             else:  # The launcher will say what is missing.
-                return [*options, flag, *rest], variables
+                return Launch([*options, flag, *rest], variables, [])
         options.append(f"{flag}={value}")
         variables["OTEL_" + flag[2:].upper()] = value
     # argparse refuses even the program's own `--gp`, as short for more than one flag of ours.
@@ -37,7 +44,8 @@ def rewrite(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
         prefixes = [word.partition("=")[0] for word in rest if word.startswith("--g")]
         if any(setting.flag.startswith(prefix) for prefix in prefixes for setting in settings.ALL):
             options.append("--")
-    return options + rest, variables
+    command = rest[1:] if rest[:1] == ["--"] else rest
+    return Launch(options + rest, variables, command)
 
 
 def _is_bare_switch(flag: str, rest: list[str]) -> bool:
@@ -49,10 +57,18 @@ def _is_bare_switch(flag: str, rest: list[str]) -> bool:
 
 
 def _prepare_launch() -> None:
-    sys.argv[1:], variables = rewrite(sys.argv[1:])
+    sys.argv[1:], variables, command = rewrite(sys.argv[1:])
+    switch = settings.ENABLED.name
+    if any(setting.name in variables for setting in settings.ALL) and not os.getenv(switch):
+        os.environ[switch] = "true"  # Any flag of ours asks for tracing. `--gpu false` still wins.
     environ = {**os.environ, **variables}
-    if settings.SWITCH_WORDS.get(environ.get(settings.ENABLED.name, "").strip().lower()):
-        settings.try_no_server_if_only_recording(environ)
+    if not settings.SWITCH_WORDS.get(environ.get(switch, "").strip().lower()):
+        return
+    settings.try_no_server_if_only_recording(environ)
+    from otel_gpu.launch.interpreter import why_untraced
+
+    if command and (reason := why_untraced(command)):
+        say(f"this program is not traced: {reason}")
 
 
 if any(

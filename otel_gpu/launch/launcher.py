@@ -4,6 +4,7 @@ This is a `pre_instrument` hook, not a distro or a configurator: only one of tho
 user may have chosen theirs.
 """
 
+import atexit
 import os
 import sys
 
@@ -12,8 +13,14 @@ from otel_gpu.messages import say
 
 
 def start() -> None:
-    if not settings.ENABLED.read() or settings.sdk_disabled():
+    if settings.sdk_disabled():
         return
+    if not settings.ENABLED.read():
+        if os.getenv(settings.OUTPUT.name) and not os.getenv(settings.ENABLED.name):
+            atexit.register(_explain_missing_recording)
+        return
+    # The launcher has done this, but the Kubernetes Operator starts programs without it.
+    settings.try_no_server_if_only_recording()
     try:
         from otel_gpu.instrumentor import GPUInstrumentor
         from otel_gpu.launch import sdk_setup
@@ -22,6 +29,12 @@ def start() -> None:
         GPUInstrumentor().instrument(skip_dep_check=True)
     except Exception as error:  # It would stop every later instrumentor.
         say(f"GPU tracing is off: {error!r}")
+
+
+def _explain_missing_recording() -> None:
+    """At exit, since until then the program may start tracing itself."""
+    if "otel_gpu.instrumentor" not in sys.modules:
+        say("nothing was recorded: OTEL_GPU_OUTPUT also needs --gpu, or OTEL_GPU=true")
 
 
 def start_under_run() -> None:

@@ -179,7 +179,17 @@ def test_a_python_that_lacks_otel_gpu_is_traced_as_a_binary_is(tmp_path):
     venv.create(tmp_path / "bare", symlinks=True)
     source = "from support import fake_cuda as cuda; cuda.init(); cuda.kernel('gemm')"
     process, got = record(tmp_path, "bare/bin/python", "-c", source, options=["--json"])
-    assert (kernels(got), process.stderr) == (["gemm"], "")
+    (line,) = process.stderr.splitlines()
+    assert (kernels(got), "this Python has not loaded otel-gpu" in line) == (["gemm"], True)
+
+
+def test_a_python_that_ignores_its_environment_says_so_if_it_uses_a_gpu(tmp_path):
+    source = f"import sys; sys.path.append('{programs.ROOT}/tests')\n"
+    source += "from support import fake_cuda as cuda; cuda.init(); cuda.kernel('gemm')"
+    script = f'python -E -c pass; python -E -c "{source}"'
+    process, got = record(tmp_path, "sh", "-c", script, options=["--json"])
+    (line,) = process.stderr.splitlines()
+    assert (kernels(got), "without -E" in line) == (["gemm"], True)
 
 
 def test_a_python_keeps_its_own_sitecustomize_and_path(tmp_path):

@@ -32,7 +32,7 @@ ONE_KERNEL = "with span('request'): cuda.kernel()"
     ],
 )
 def test_a_bare_flag_gets_its_value(typed, meant):
-    assert flags.rewrite(typed.split())[0] == meant.split()
+    assert flags.rewrite(typed.split()).arguments == meant.split()
 
 
 def test_the_programs_own_arguments_are_untouched(traced):

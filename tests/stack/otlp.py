@@ -7,6 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+from google.rpc import status_pb2
+from google.rpc.error_details_pb2 import RetryInfo
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc as service
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
@@ -54,13 +56,14 @@ class FakeTempo(service.TraceServiceServicer, contextlib.AbstractContextManager)
     """An OTLP/gRPC receiver with gRPC's 4 MiB limit and the limits in tempo/tempo.yaml.
 
     Like Tempo, it acknowledges what it discards or truncates. While `error` is set to a gRPC
-    status, it answers with that.
+    status, it answers with that. Its rate limit's status says when to retry, if the file does.
     """
 
     def __init__(self):
         config = load("tempo/tempo.yaml")
         self._max_attribute = config["distributor"]["max_attribute_bytes"]
         self._max_trace = config["overrides"]["defaults"]["global"]["max_bytes_per_trace"]
+        self._retry_after = config["distributor"].get("retry_after_on_resource_exhausted")
         self._trace_sizes = collections.Counter()
         self.requests, self.spans, self.discarded, self.truncated = [], [], [], []
         self.error, self.refusals = None, 0
@@ -72,6 +75,10 @@ class FakeTempo(service.TraceServiceServicer, contextlib.AbstractContextManager)
     def Export(self, request, context):
         if error := self.error:
             self.refusals += 1
+            if error is grpc.StatusCode.RESOURCE_EXHAUSTED and self._retry_after:
+                context.set_trailing_metadata(
+                    [("grpc-status-details-bin", self._retry_hint(error))]
+                )
             context.abort(error, "refused by the test")
         self.requests.append(request)
         for resource in request.resource_spans:
@@ -82,6 +89,12 @@ class FakeTempo(service.TraceServiceServicer, contextlib.AbstractContextManager)
             fits = self._trace_sizes[each.trace_id] <= self._max_trace
             (self.spans if fits else self.discarded).append(each)
         return ExportTraceServiceResponse()
+
+    def _retry_hint(self, error):
+        hint, status = RetryInfo(), status_pb2.Status(code=error.value[0])
+        hint.retry_delay.FromJsonString(self._retry_after)
+        status.details.add().Pack(hint)
+        return status.SerializeToString()
 
     def _check_attributes(self, owner):
         for attribute in owner.attributes:

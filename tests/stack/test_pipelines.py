@@ -43,10 +43,11 @@ def test_the_stand_in_enforces_tempos_limits(start):
     assert len(tempo.truncated) == 2500
 
 
-def test_spans_outlast_an_outage_of_the_store(start):
+@pytest.mark.parametrize("error", ["UNAVAILABLE", "RESOURCE_EXHAUSTED"])
+def test_spans_outlast_an_outage_of_the_store_and_its_rate_limit(start, error):
     quick = {"exporters.otlp_grpc/tempo.retry_on_failure.initial_interval": "100ms"}
     tempo, collector = to_tempo(start, overrides=quick)
-    tempo.error = grpc.StatusCode.UNAVAILABLE
+    tempo.error = grpc.StatusCode[error]
     sent = span(os.urandom(16))
     send(collector, [sent])
     wait_for(lambda: tempo.refusals >= 2, "a retry")
