@@ -6,6 +6,9 @@ are plain ones because every traced program imports them, and enums are slow to 
 """
 
 SCOPE_NAME = "otel_gpu"
+# Only in recordings: what one has lost, and what it carries over from its earlier files.
+RECORDING_SCOPE_NAME = "otel_gpu.recording"
+CARRIED_OVER_SCOPE_NAME = "otel_gpu.carried_over"
 # A hardware counter's attribute on a span is this, followed by the counter's name.
 COUNTER_ATTRIBUTE_PREFIX = "gpu.counter."
 # A metric that is split by kernel or span name gives this many names a series unconditionally.
@@ -198,6 +201,7 @@ class Metric:
         "otel_gpu.feature.status", "{feature}", "One for the status of each feature."
     )
     DROPPED = MetricName("otel_gpu.dropped", "{item}", "What the tracer lost.")
+    RECORDING_DROPPED = MetricName("otel_gpu.recording.dropped", "{item}", "What a recording lost.")
     CAPTURE_TIME = MetricName("otel_gpu.capture.time", "s", "How long capture was on.")
 
 
@@ -368,6 +372,17 @@ class FeatureStatus:
     DENIED = "denied"
     UNAVAILABLE = "unavailable"
     STOPPED = "stopped"
+
+
+class RecordingLoss:
+    """Why a recording lacks something."""
+
+    SPANS_REMOVED = "spans_removed"
+    POINTS_REMOVED = "points_removed"
+    EXPORT_FAILED = "export_failed"  # GPU spans, which the `Loss` of this name counts too.
+    SPANS_UNWRITTEN = "spans_unwritten"
+    POINTS_UNWRITTEN = "points_unwritten"
+    SDK_QUEUE_FULL = "sdk_queue_full"
 
 
 class Loss:

@@ -21,6 +21,7 @@ ENUMS = {
     "CollectiveKind": "kCollectiveKinds",
     "Stall": "kStalls",
     "Loss": "kLossReasons",
+    "RecordingLoss": "kRecordingLosses",
 }
 # These become namespaces of constants: Attribute.DEVICE_ID is attribute::kDeviceId.
 NAMESPACES = {
@@ -28,6 +29,7 @@ NAMESPACES = {
     "ResourceAttribute": ("resource_attribute", "const char*"),
     "Attribute": ("attribute", "std::string_view"),
     "Metric": ("metric", "Metric"),
+    "TelemetryMetric": ("telemetry_metric", "std::string_view"),
     "HostMemory": ("host_memory", "std::string_view"),
     "KernelCategory": ("kernel_category", "std::string_view"),
     "CollectiveLibrary": ("collective_library", "std::string_view"),

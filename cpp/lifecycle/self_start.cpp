@@ -67,6 +67,8 @@ void start_run(const std::string& folder) {
       .folder = folder,
       .stem = recording::Writer::own_stem() + "-native",
       .fix = "give otel-gpu run -o a writable folder with room",
+      // `otel-gpu run` has the rest, for the telemetry that it records for this process.
+      .limit = options().output_limit - options().output_limit / recording::kTelemetryIsOneIn,
       .part_bytes = environment_integer<std::size_t>("OTEL_GPU_RUN_PART_BYTES").value_or(0)});
   const std::string resource = resource_without_sdk();
   Decision& own = decision();

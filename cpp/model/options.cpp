@@ -17,6 +17,7 @@ void set_options(std::string_view encoded) {
   current = new Options{
       .spans_per_trace =
           parse_integer<std::uint32_t>(settings["OTEL_GPU_MAX_SPANS_PER_TRACE"]).value_or(0),
+      .output_limit = parse_integer<std::uint64_t>(settings["OTEL_GPU_OUTPUT_LIMIT"]).value_or(0),
       .only_sampled = settings["OTEL_GPU_CAPTURE"] == "sampled",
       .whole_graphs = settings["OTEL_GPU_GRAPHS"] == "whole",
       .host_calls = settings["OTEL_GPU_API"] == "true",

@@ -13,6 +13,7 @@ namespace otel_gpu {
 // Both languages then read them here.
 struct Options {
   std::uint32_t spans_per_trace = 0;  // Zero lifts every limit.
+  std::uint64_t output_limit = 0;     // In bytes. Zero lifts it.
   bool only_sampled = false;          // Capture is on only while a sampled span or step is open.
   bool whole_graphs = false;
   bool host_calls = false;

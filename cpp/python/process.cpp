@@ -46,13 +46,21 @@ PyObject* record(PyObject* /*self*/, PyObject* arguments) {
 }
 
 void define_recording(nb::module_& module) {
-  nb::class_<Writer>(module, "RecordingWriter").def_prop_ro("failed", &Writer::failed);
-  module.def("open_recording", [](const nb::bytes& folder, const nb::bytes& stem) {
-    return std::make_shared<Writer>(
-        Writer::Files{.folder = folder.c_str(),
-                      .stem = stem.size() != 0 ? stem.c_str() : Writer::own_stem(),
-                      .fix = "set OTEL_GPU_OUTPUT to a writable folder with room"});
-  });
+  nb::class_<Writer>(module, "RecordingWriter")
+      .def_prop_ro("failed", &Writer::failed)
+      .def_prop_ro("losses", [](const Writer& self) { return self.losses().by_reason(); })
+      .def("count_lost", [](Writer& self, const std::string& reason, std::uint64_t count) {
+        self.losses().add(reason, count);
+      });
+  module.attr("TELEMETRY_IS_ONE_IN") = recording::kTelemetryIsOneIn;
+  module.def("open_recording",
+             [](const nb::bytes& folder, const nb::bytes& stem, std::uint64_t limit) {
+               return std::make_shared<Writer>(
+                   Writer::Files{.folder = folder.c_str(),
+                                 .stem = stem.size() != 0 ? stem.c_str() : Writer::own_stem(),
+                                 .fix = "set OTEL_GPU_OUTPUT to a writable folder with room",
+                                 .limit = limit});
+             });
   static PyMethodDef definition{"record", record, METH_VARARGS, nullptr};
   module.attr("record") = checked(PyCFunction_New(&definition, nullptr));
 }

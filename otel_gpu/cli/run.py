@@ -24,6 +24,7 @@ from otel_gpu.cli.native_telemetry import NativeTelemetry
 from otel_gpu.export import destinations
 from otel_gpu.export.exit_deadline import HEALTHY_PACE, Deadline
 from otel_gpu.messages import say
+from otel_gpu.recording.private_files import private_files
 from otel_gpu.recording.reader import RecordingError
 from otel_gpu.recording.writer import EXPORTED_MARK
 from otel_gpu.sdk import job
@@ -84,7 +85,8 @@ class _Session:
         unkept = os.path.join(tempfile.gettempdir(), f"otel-gpu-{secrets.token_hex(8)}")
         self.folder = Path(named or default if self.keep else unkept).absolute()
         try:
-            self.folder.mkdir(0o777 if self.keep else 0o700, parents=True, exist_ok=self.keep)
+            with private_files():
+                self.folder.mkdir(parents=True, exist_ok=self.keep)
             tempfile.TemporaryFile(dir=self.folder).close()
         except OSError as error:
             raise CommandError(
@@ -117,6 +119,7 @@ class _Session:
             say(f"to send the rest: otel-gpu upload {shlex.quote(str(self.folder))}")
         else:
             self.remove_if_unused()
+        delivered &= not any(follower.was_overtaken for follower in self._followers.values())
         return {
             "folder": str(self.folder) if self.folder.exists() else None,
             "summary": summary,

@@ -214,7 +214,8 @@ class Pipeline:
             title = "no exporter is set up, so this is all that is kept"
         else:
             return
-        say(f"{title}\n{summarise(self._read_totals(_SUMMARY))}")
+        lost = self._recording.writer.losses if self._recording else {}
+        say(f"{title}\n{summarise(self._read_totals(_SUMMARY), lost)}")
 
 
 def encode_resource(resource: Resource) -> bytes:

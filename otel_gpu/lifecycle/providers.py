@@ -7,7 +7,6 @@ from opentelemetry import metrics, trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.metrics.export import MetricReader
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from otel_gpu import _native
 from otel_gpu.lifecycle.sampled_spans import SampledSpans
@@ -92,7 +91,7 @@ class Providers:
             self._processors = found
             self._our_processors.append(self._watcher)
             if self._recording:
-                self._our_processors.append(BatchSpanProcessor(SpanRecorder(self._recording)))
+                self._our_processors.append(SpanRecorder(self._recording))
             # First, so that at shutdown our last spans find the exporters still open.
             found.set_ours(self._our_processors)
         if (
