@@ -16,6 +16,7 @@ SWITCH_WORDS = {
 }
 _LARGEST_COUNT = 2**32 - 1
 _MOST_COUNTERS = 24
+_SMALLEST_LIMIT, _LARGEST_LIMIT = 64_000, 2**62
 
 
 class Setting(Generic[T]):
@@ -53,6 +54,20 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _size(text: str) -> int:
+    """In bytes, or zero for no limit. As in Kubernetes, G is a power of ten and Gi one of two."""
+    if (word := text.lower()) in ("0", "none", "off", "unlimited"):
+        return 0
+    if not (found := re.fullmatch(r"([0-9]{0,20}\.?[0-9]+) *(?:([kmgt])(i?))?b?", word)):
+        raise ValueError(text)
+    number, prefix, binary = found.groups()
+    size = float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " ")
+    # Whoever types 500 does not mean bytes.
+    if not _SMALLEST_LIMIT <= size <= _LARGEST_LIMIT:
+        raise ValueError(text)
+    return round(float(size))
+
+
 def _folder(text: str) -> str | None:
     return os.path.abspath(os.path.expanduser(text))
 
@@ -81,6 +96,12 @@ def _choice(name: str, *choices: str) -> Setting[str]:
 
 ENABLED = Setting("OTEL_GPU", False, _switch, "true or false")
 OUTPUT = Setting("OTEL_GPU_OUTPUT", None, _folder, "a folder")
+OUTPUT_LIMIT = Setting(
+    "OTEL_GPU_OUTPUT_LIMIT",
+    2**30,
+    _size,
+    "a size of 64kB or more, such as 500MB or 2GiB, or 0 for no limit",
+)
 MAX_SPANS_PER_TRACE = Setting(
     "OTEL_GPU_MAX_SPANS_PER_TRACE",
     1000,

@@ -14,6 +14,14 @@ def seconds(value: float) -> str:
     return _scaled(value * 1e9, "ns", "µs", "ms", "s") if value else "0"
 
 
+def period(seconds: float) -> str:
+    """Of a run, which may last for days."""
+    for length, unit in (86400, "days"), (3600, "h"), (60, "min"):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.1f} {unit}"
+    return f"{seconds:.1f} s"
+
+
 def size(value: float) -> str:
     return _scaled(value, "B", "kB", "MB", "GB", "TB")
 

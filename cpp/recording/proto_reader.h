@@ -5,6 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 #include <string_view>
+#include <vector>
 
 namespace otel_gpu::recording {
 
@@ -34,6 +35,12 @@ class ProtoReader {
     std::string_view found;
     each(message, id, [&](std::string_view bytes) { found = bytes; });
     return found;
+  }
+
+  static std::vector<std::uint64_t> packed_varints(std::string_view bytes) {
+    std::vector<std::uint64_t> numbers;
+    for (ProtoReader reader(bytes); !reader.rest_.empty();) numbers.push_back(reader.varint());
+    return numbers;
   }
 
  private:

@@ -11,7 +11,8 @@ from otel_gpu.export.exit_deadline import Deadline
 from otel_gpu.export.outbox import UndeliveredError
 from otel_gpu.export.upload import Tally, Upload
 from otel_gpu.messages import say
-from otel_gpu.recording.reader import RecordingError, Signal
+from otel_gpu.recording.parts import Part, Signal
+from otel_gpu.recording.reader import RecordingError
 
 _PERIOD = 0.25
 _AFTER_REFUSALS = 5.0
@@ -42,6 +43,11 @@ class Follower:
     def tally(self) -> Tally:
         return self._upload.tally if self._upload else Tally()
 
+    @property
+    def was_overtaken(self) -> bool:
+        """Whether the limit removed spans before they were sent."""
+        return bool(self._upload and self._upload.overtaken)
+
     def begin_ending(self, deadline: Deadline) -> None:
         self._deadline = deadline
         self._ending.set()
@@ -49,24 +55,31 @@ class Follower:
             self._upload.hurry.set()
 
     def wait(self) -> bool:
-        """Returns whether everything has arrived."""
-        if not self._files():
+        """Returns whether all that is in the recording has arrived."""
+        if not self._parts():
             return True
         thread, deadline = self._thread, self._deadline
         while thread and deadline and thread.is_alive() and deadline.left() > 0:
             thread.join(deadline.left())
         return self._caught_up and not self.tally.refused
 
-    def _files(self) -> list[NativeFile]:
-        return [file for file in self._all_files() if file.signal == self._signal]
+    def _parts(self) -> list[Part]:
+        return [file.part for file in self._all_files() if file.part.stream.signal == self._signal]
 
     def _follow(self, upload: Upload) -> None:
         while True:
             last = self._ending.is_set()
+            upload.begin_round()
             try:
-                complete = False not in [self._send(upload, file) for file in self._files()]
+                complete = False not in [self._send(upload, part) for part in self._parts()]
             except UndeliveredError:
                 complete = False
+            if self.was_overtaken:
+                say(
+                    "spans were removed before the endpoint took them, as the recording was full; "
+                    "a larger OTEL_GPU_OUTPUT_LIMIT holds more",
+                    once="overtaken",
+                )
             if last:
                 self._caught_up = complete
                 return
@@ -74,11 +87,11 @@ class Follower:
                 self._remove_sent_parts(upload)
             self._ending.wait(_PERIOD if complete else _AFTER_REFUSALS)
 
-    def _send(self, upload: Upload, file: NativeFile) -> bool:
+    def _send(self, upload: Upload, part: Part) -> bool:
         try:
-            upload.send(file.path, self._delivered)
+            upload.send(part, self._delivered)
         except (OSError, RecordingError) as error:
-            say(str(error), once=str(file.path))
+            say(str(error), once=str(part.path))
             return False
         return True
 
@@ -88,15 +101,8 @@ class Follower:
 
     def _remove_sent_parts(self, upload: Upload) -> None:
         """The last two stay: one grows, and deltas of it would count from the other."""
-        files = sorted(self._files(), key=_series)
-        for _, parts in groupby(files, _series):
-            for file in list(parts)[:-2]:
-                bookmark = upload.bookmark(file.path)
+        for _, parts in groupby(self._parts(), lambda part: part.stream):
+            for part in list(parts)[:-2]:
                 with suppress(OSError):
-                    if bookmark.first_unsent == file.path.stat().st_size:
-                        file.path.unlink()
-                        bookmark.path.unlink()
-
-
-def _series(file: NativeFile) -> tuple[str, bool]:
-    return file.process, file.is_telemetry
+                    if upload.bookmark(part.path).first_unsent == part.path.stat().st_size:
+                        part.path.unlink()

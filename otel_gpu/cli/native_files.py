@@ -7,15 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from otel_gpu.recording.reader import Signal, recording_files
+from otel_gpu.recording.parts import Part, find_parts
 
 
 class NativeFile(NamedTuple):
-    path: Path
-    signal: Signal
-    process: str
-    stem: str  # The process and, where the recording is not kept, the part's number.
-    is_telemetry: bool  # Which `run` adds.
+    part: Part
     local_pid: int | None
 
     @property
@@ -25,12 +21,11 @@ class NativeFile(NamedTuple):
 
 def native_files(folder: Path, run_id: str) -> list[NativeFile]:
     """In the order of their parts."""
-    pattern = re.compile(rf"(((.*)-(\d+)-\d+-{run_id}-native)(?:\.\d+)?)(\.devices)?\.\w+\.otlp")
+    pattern = re.compile(rf"(.*)-(\d+)-\d+-{run_id}-native")
     files = []
     with suppress(OSError):  # The program may have removed the folder.
-        for signal, path in recording_files(folder):
-            if found := pattern.fullmatch(path.name):
-                stem, process, host, pid, devices = found.groups()
-                local_pid = int(pid) if host == socket.gethostname() else None
-                files.append(NativeFile(path, signal, process, stem, bool(devices), local_pid))
+        for part in find_parts(folder):
+            if found := pattern.fullmatch(part.stream.process):
+                host, pid = found.groups()
+                files.append(NativeFile(part, int(pid) if host == socket.gethostname() else None))
     return files

@@ -2,13 +2,14 @@
 
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
+from otel_gpu import _native, settings
 from otel_gpu.cli.native_files import NativeFile
 from otel_gpu.devices.telemetry import Telemetry
 from otel_gpu.recording import reader
+from otel_gpu.recording.parts import TELEMETRY
 from otel_gpu.recording.writer import Recording
 from otel_gpu.schema import Attribute, Metric
 from otel_gpu.sdk.objects import SCOPE, attributes
@@ -23,10 +24,11 @@ class NativeTelemetry:
 
     def update(self, files: list[NativeFile], *, last: bool = False) -> None:
         for file in files:
-            if file.signal == "metrics" and file.local_pid and not file.is_telemetry:
-                if file.process not in self._processes:
-                    self._processes[file.process] = _Process(file)
-                self._processes[file.process].follow(file)
+            name, signal, is_telemetry = file.part.stream
+            if signal == "metrics" and file.local_pid and not is_telemetry:
+                if name not in self._processes:
+                    self._processes[name] = _Process(file)
+                self._processes[name].follow(file)
         for process in self._processes.values():
             process.record(last=last)
 
@@ -34,7 +36,8 @@ class NativeTelemetry:
 class _Process:
     def __init__(self, file: NativeFile) -> None:
         self._file = file
-        self._read: dict[Path, int] = {}
+        self._read = 0  # Of that file.
+        self._recording: Recording | None = None
         self._telemetry: Telemetry | None = None
         self._envelope = ExportMetricsServiceRequest()
         self._recorded = time.monotonic()
@@ -42,13 +45,15 @@ class _Process:
 
     def follow(self, file: NativeFile) -> None:
         """Learns its resource and its devices."""
-        if self._over:
+        if self._over or file.part < self._file.part:
             return
-        self._file = file
+        if file.part > self._file.part:
+            self._file, self._read = file, 0
+        path = file.part.path
         with suppress(OSError, reader.RecordingError):  # Whoever sends or reports it will say so.
-            for message in reader.messages(file.path, self._read.get(file.path, 0)):
-                self._read[file.path] = message.end
-                self._watch(reader.parse(ExportMetricsServiceRequest, file.path, message))
+            for message in reader.messages(path, self._read):
+                self._read = message.end
+                self._watch(reader.parse(ExportMetricsServiceRequest, path, message))
 
     def record(self, *, last: bool) -> None:
         last = last or not self._file.is_growing
@@ -66,10 +71,15 @@ class _Process:
             ours.scope_metrics.add(
                 scope={"name": SCOPE.name, "version": SCOPE.version}, metrics=metrics
             )
-            recording = Recording(str(self._file.path.parent), f"{self._file.stem}.devices")
-            recording.write("metrics", self._envelope.SerializeToString())
+            self._recording = self._recording or self._open_recording()
+            self._recording.write("metrics", self._envelope.SerializeToString())
         if last:  # A sweep may run thousands of programs.
-            self._telemetry, self._envelope = None, ExportMetricsServiceRequest()
+            self._telemetry, self._recording = None, None
+            self._envelope = ExportMetricsServiceRequest()
+
+    def _open_recording(self) -> Recording:
+        part, limit = self._file.part, settings.OUTPUT_LIMIT.read() // _native.TELEMETRY_IS_ONE_IN
+        return Recording(str(part.path.parent), part.stream.process + TELEMETRY, limit)
 
     def _watch(self, request: ExportMetricsServiceRequest) -> None:
         devices = [

@@ -11,6 +11,7 @@ from otel_gpu.export.outbox import UndeliveredError
 from otel_gpu.export.upload import Upload
 from otel_gpu.messages import say
 from otel_gpu.recording import progress, reader
+from otel_gpu.recording.parts import Part
 from otel_gpu.units import printable
 
 _ITEMS = {"traces": "spans", "metrics": "metrics"}
@@ -32,19 +33,18 @@ def upload(folder: Path, retry_for: float, *, again: bool) -> dict[str, Any]:
             "there is nowhere to send to: give --endpoint, or set OTEL_EXPORTER_OTLP_ENDPOINT"
         )
     try:
-        reader.find_processes(folder, note)
-        files = reader.recording_files(folder)
+        found = [part for files in reader.find_processes(folder, note) for part in files.parts]
         uploads = [Upload(destinations.connect(s), retry_for) for s in signals]
     except (reader.RecordingError, destinations.DestinationError) as error:
         raise CommandError(str(error)) from None
     except OSError as error:
         raise CommandError(f"cannot read {folder}: {error.strerror}") from None
 
-    paths = {signal: [path for kind, path in files if kind == signal] for signal in signals}
+    parts = {signal: [p for p in found if p.stream.signal == signal] for signal in signals}
     if again:  # All at once, or the upload after an interruption would skip the later files.
         for one in uploads:
-            for path in paths[one.destination.signal]:
-                one.bookmark(path).rewind()
+            for part in parts[one.destination.signal]:
+                one.rewind(part)
 
     outcome: dict[str, Any] = {"complete": True, "notes": notes}
     unreachable = set()
@@ -52,11 +52,13 @@ def upload(folder: Path, retry_for: float, *, again: bool) -> dict[str, Any]:
         signal, name = one.destination.signal, one.destination.sender.name
         server = name.partition("/")[0]
         try:
-            complete = server not in unreachable and _send(one, paths[signal], note)
+            complete = server not in unreachable and _send(one, parts[signal], note)
         except UndeliveredError as error:
             complete = False
             if error.retry:
                 unreachable.add(server)
+        for process in sorted(one.overtaken):
+            note(f"older spans of {process} were removed from the recording, and cannot be sent")
         outcome["complete"] &= complete and not one.tally.refused
         outcome[signal] = {"endpoint": name, **asdict(one.tally)}
     return outcome
@@ -83,14 +85,14 @@ def succeeded(outcome: dict[str, Any]) -> bool:
     return bool(outcome["complete"]) and not rejected
 
 
-def _send(upload: Upload, paths: list[Path], note: reader.Note) -> bool:
+def _send(upload: Upload, parts: list[Part], note: reader.Note) -> bool:
     """Returns whether every file could be read."""
     readable = True
-    left = sum(path.stat().st_size - upload.bookmark(path).first_unsent for path in paths)
+    left = sum(max(part.size - upload.bookmark(part.path).first_unsent, 0) for part in parts)
     with progress.reading(f"sending {upload.destination.signal}", left) as advance:
-        for path in paths:
+        for part in parts:
             try:
-                upload.send(path, advance, note)
+                upload.send(part, advance, note)
             except (reader.RecordingError, OSError) as error:
                 note(str(error))
                 readable = False

@@ -7,14 +7,47 @@ from contextlib import suppress
 from pathlib import Path
 
 from otel_gpu.messages import say
+from otel_gpu.recording.parts import Part
 
 FOLDER = ".uploaded"
 
 
+def _folder(file: Path, destination: str) -> Path:
+    digest = hashlib.blake2b(os.fsencode(destination), digest_size=8).hexdigest()
+    return file.parent / FOLDER / digest
+
+
+def _saved_before(part: Part, destination: str) -> list[tuple[Part, Path]]:
+    """The earlier parts of its stream that have a bookmark, each with that, in order."""
+    saved = []
+    with suppress(OSError):
+        for path in _folder(part.path, destination).glob("*.json"):
+            other = Part.at(part.path.with_name(path.stem))
+            if other and other.stream == part.stream and other < part:
+                saved.append((other, path))
+    return sorted(saved)
+
+
+def last_sent_before(part: Part, destination: str) -> tuple[Part, int] | None:
+    """The latest earlier part of which anything was sent, even if it is gone, and up to where."""
+    for other, path in reversed(_saved_before(part, destination)):
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            if end := int(json.loads(path.read_bytes())["end"]):
+                return other, end
+    return None
+
+
+def forget_removed_before(part: Part, destination: str, *, keep_last: bool) -> None:
+    """Removes the bookmarks of earlier parts that are gone, which would pile up in a long run."""
+    gone = [path for other, path in _saved_before(part, destination) if not other.path.exists()]
+    for path in gone[:-1] if keep_last else gone:
+        with suppress(OSError):
+            path.unlink()
+
+
 class Bookmark:
     def __init__(self, file: Path, destination: str) -> None:
-        digest = hashlib.blake2b(os.fsencode(destination), digest_size=8).hexdigest()
-        self.path = file.parent / FOLDER / digest / f"{file.name}.json"
+        self.path = _folder(file, destination) / f"{file.name}.json"
         self.end = 0
         self.refused: set[int] = set()  # Where those before `end` start that have yet to arrive.
         # Without a sound one the file is sent from its start: twice is better than never.
@@ -43,7 +76,9 @@ class Bookmark:
     def _save(self) -> None:
         draft = self.path.with_suffix(f".{os.getpid()}")
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            for folder in self.path.parents[1], self.path.parent:
+                folder.mkdir(0o700, exist_ok=True)
+            draft.touch(0o600)
             draft.write_text(json.dumps({"end": self.end, "refused": sorted(self.refused)}))
             draft.replace(self.path)
         except OSError as error:

@@ -12,6 +12,7 @@ from otel_gpu.export.deltas import Deltas
 from otel_gpu.export.destinations import Destination
 from otel_gpu.export.outbox import Request
 from otel_gpu.recording import reader
+from otel_gpu.recording.carried_over import carried_over
 from otel_gpu.sdk import internals
 from otel_gpu.sdk.objects import SCOPE
 
@@ -25,18 +26,33 @@ class Replay:
         self._destination = destination
         self._deltas: dict[tuple[bytes, bytes], Deltas] = {}
 
-    def requests(self, path: Path, message: reader.Message) -> list[Request]:
-        """Each counts its spans, or its metrics."""
+    def requests(
+        self, path: Path, message: reader.Message, *, after_unread: bool = False
+    ) -> list[Request]:
+        """Each counts its spans, or its metrics.
+
+        `after_unread` says that metrics were sent earlier, from a file that is now gone.
+        """
         if self._destination.signal == "traces":
             spans = reader.parse(ExportTraceServiceRequest, path, message)
             return list(_pieces(spans, "spans", message.body))
         request = reader.parse(ExportMetricsServiceRequest, path, message)
+        if carried_over(request) is None:
+            self._convert(request)
+            return list(_pieces(request, "metrics"))
+        # It only repeats earlier points. But deltas must count from it, or they would hold
+        # what was sent once more.
+        if after_unread:
+            del request.resource_metrics[0]
+            self._convert(request)
+        return []
+
+    def _convert(self, request: ExportMetricsServiceRequest) -> None:
         for of_resource in request.resource_metrics:
             for of_scope in of_resource.scope_metrics:
                 if of_scope.scope.name == SCOPE.name:
                     _drop_deltas(of_scope.metrics)
                 self._deltas_for(of_resource.resource, of_scope.scope).apply(of_scope.metrics)
-        return list(_pieces(request, "metrics"))
 
     def _deltas_for(self, resource: Any, scope: Any) -> Deltas:
         key = (resource.SerializeToString(), scope.SerializeToString())

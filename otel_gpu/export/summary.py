@@ -1,7 +1,7 @@
 """The table that is printed at exit when there is no server to look at."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -16,15 +16,16 @@ _TOP_KERNELS = 8
 Points = dict[str, dict[tuple[str, ...], Any]]
 
 
-def summarise(request: ExportMetricsServiceRequest) -> str:
+def summarise(request: ExportMetricsServiceRequest, recording_losses: Mapping[str, int]) -> str:
     devices = _by_device(request)
     process = devices[""]
     seconds = number(process[Metric.CAPTURE_TIME][()])
     lines = [
         line for device, points in devices.items() for line in _device(device, points, seconds)
     ]
-    counts = {reason: number(point) for (reason,), point in process[Metric.DROPPED].items()}
-    dropped = ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
+    counts = Counter({key[0]: int(number(point)) for key, point in process[Metric.DROPPED].items()})
+    counts |= Counter(recording_losses)  # Both count the GPU spans that could not be written.
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
     return "\n".join(
         f"  {line}" for line in [*(lines or ["no GPU work"]), f"dropped: {dropped or 'nothing'}"]
     )

@@ -41,7 +41,13 @@ class Recording:
 
     @cached_property
     def tree(self) -> list[Node]:
-        return build_tree(self.spans, self.notes.append)
+        return build_tree(
+            self.spans, [process.spans_from or 0 for process in self.processes], self.notes.append
+        )
+
+    @property
+    def has_all_spans(self) -> bool:
+        return all(process.has_all_spans for process in self.processes)
 
     @property
     def traced(self) -> list[Process]:
@@ -66,18 +72,10 @@ def load(
     """The processes whose files have `only` in their name, or those of them that are named."""
     notes: list[str] = []
     found = [files for files in find_processes(folder, notes.append) if only in files.name]
-    paths = [path for files in found for path in (files.path("traces"), *files.metric_paths())]
-    size = sum(path.stat().st_size for path in paths if path.is_file())
+    size = sum(part.size for files in found for part in files.parts)
     with progress.reading("Reading", size) as advance:
-        processes = []
-        for files in found:
-            if process := read_process(replace(files, advance=advance)):
-                processes.append(process)
-            else:
-                notes.append(
-                    f"{files.name} has no GPU totals: "
-                    "it used no GPU, or was killed before the first"
-                )
+        read = (read_process(replace(files, advance=advance)) for files in found)
+        processes = list(filter(None, read))
         if not processes:
             raise RecordingError(
                 "; ".join([f"no process in {folder} recorded GPU totals", *notes[:2]])
@@ -86,9 +84,12 @@ def load(
         _label(processes)
         chosen = _choose(processes, ranks, pids) if ranks or pids else processes
         builder = SpansBuilder()
-        for process in chosen:
-            builder.read(process.files)
-    return Recording(folder, chosen, builder.finish(), notes)
+        for at, process in enumerate(chosen):
+            builder.read(at, process.files)
+    spans = builder.finish()
+    for at, process in enumerate(chosen):
+        process.spans_from = spans.kept_from(at)
+    return Recording(folder, chosen, spans, notes)
 
 
 def _choose(

@@ -1,18 +1,20 @@
 """Reads a recording's files, one request at a time."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from google.protobuf import message as protobuf
 
-Signal = Literal["traces", "metrics"]
+from otel_gpu.recording.parts import Part, Stream, find_parts, unless_removed, unwritten_losses
+from otel_gpu.recording.parts import Signal as Signal
+
 Request = TypeVar("Request", bound=protobuf.Message)
 Note = Callable[[str], None]
 
-_SIGNALS: tuple[Signal, ...] = ("metrics", "traces")
-_TELEMETRY = ".devices"  # What `otel-gpu run` measured for a process with no Python in it.
 _HEADER_BYTES = 4
 _LONGEST_REQUEST = 128 << 20  # Far above any export, and below the first four bytes of any text.
 _FIRST_TAG = b"\x0a"  # A request of either signal has only this field.
@@ -37,44 +39,45 @@ class ProcessFiles:
 
     folder: Path
     name: str
+    parts: list[Part]
+    unwritten_losses: Counter[str]
     note: Note
     advance: Callable[[int], None] = field(default=lambda _: None)  # Hears of the bytes read.
 
     def path(self, signal: Signal) -> Path:
+        """Of its first part, which is all that a short run has."""
         return self.folder / f"{self.name}.{signal}.otlp"
 
-    def metric_paths(self) -> list[Path]:
-        return [self.path("metrics"), self.folder / f"{self.name}{_TELEMETRY}.metrics.otlp"]
-
-    def messages(self, path: Path) -> Iterator[Message]:
-        for message in messages(path, note=self.note) if path.is_file() else ():
-            self.advance(message.end - message.start)
-            yield message
-
-
-def recording_files(folder: Path) -> list[tuple[Signal, Path]]:
-    return [
-        (signal, path)
-        for path in sorted(folder.iterdir())
-        for signal in _SIGNALS
-        # macOS puts a ._ file beside each one that it copies.
-        if path.name.endswith(f".{signal}.otlp")
-        and not path.name.startswith("._")
-        and path.is_file()
-    ]
+    def messages(
+        self, signal: Signal, *, is_telemetry: bool = False
+    ) -> Iterator[tuple[Part, Message]]:
+        """Of the parts that are still there when their turn comes."""
+        stream = Stream(self.name, signal, is_telemetry)
+        waiting = [part for part in self.parts if part.stream == stream]
+        while waiting:
+            part = waiting.pop(0)
+            with unless_removed():
+                for message in messages(part.path, note=self.note):
+                    self.advance(message.end - message.start)
+                    yield part, message
+                continue
+            if not waiting:  # Newer ones have taken the place of all that we knew.
+                waiting = [p for p in find_parts(self.folder) if p.stream == stream and p > part]
 
 
 def find_processes(folder: Path, note: Note) -> list[ProcessFiles]:
-    names = {
-        path.name.removesuffix(f".{signal}.otlp").removesuffix(_TELEMETRY)
-        for signal, path in recording_files(folder)
-    }
-    if not names:
+    by_process = groupby(find_parts(folder), lambda part: part.stream.process)
+    parts = {name: list(its_parts) for name, its_parts in by_process}
+    losses = unwritten_losses(folder)
+    if not parts and not losses:
         raise RecordingError(
             f"{folder} holds no recording (*.metrics.otlp); "
             "name the folder that `otel-gpu run` or --gpu_output wrote"
         )
-    return [ProcessFiles(folder, name, note) for name in sorted(names)]
+    return [
+        ProcessFiles(folder, name, parts.get(name, []), losses[name], note)
+        for name in sorted({*parts, *losses})
+    ]
 
 
 def messages(path: Path, start: int = 0, note: Note | None = None) -> Iterator[Message]:

@@ -23,14 +23,20 @@ class Node:
     wall: float | None = None
     median: float | None = None
     p99: float | None = None
+    # Of the calls with GPU work, those whose first work may have been removed, and their GPU time.
+    cut_calls: int = 0
+    cut_time: float = 0.0
 
     @property
     def name(self) -> str:
         return " > ".join(self.path)
 
 
-def build_tree(spans: Spans, note: Note) -> list[Node]:
-    """Parents first, and siblings by their GPU time. Trees with no GPU work are left out."""
+def build_tree(spans: Spans, kept_from: list[int], note: Note) -> list[Node]:
+    """Parents first, and siblings by their GPU time. Trees with no GPU work are left out.
+
+    `kept_from` has the time for each process before which its spans were removed, or zero.
+    """
     application, work = spans.application, spans.work
     parent_of = find(application["id"], application["parent"])
     node_of, levels = _paths(application, parent_of, len(spans.texts))
@@ -58,6 +64,13 @@ def build_tree(spans: Spans, note: Note) -> list[Node]:
         nodes[at] = Node(path, _cells(own, at), _cells(total, at))
         children[parent].append(at)
     _add_calls(nodes, node_of, application, _with_ancestors(launchers, parent_of))
+    cut = application["start"] < np.array(kept_from)[application["process"]]
+    if cut.any():
+        times = _time_under_each(launchers, np.nan_to_num(work["time"]), parent_of)
+        for at in np.flatnonzero(cut & _with_ancestors(launchers, parent_of)).tolist():
+            if node := nodes.get(node_of[at]):
+                node.cut_calls += 1
+                node.cut_time += float(times[at])
     unattributed = work["parent"] == 0
     for at, name, mask in (-2, NO_SPAN, unattributed), (-3, NOT_RECORDED, ~owned & ~unattributed):
         if mask.any():
@@ -110,6 +123,16 @@ def _with_ancestors(places: Rows, parent_of: Rows) -> Rows:
         marked[places] = True
         places = parent_of[places]
     return marked[:-1]
+
+
+def _time_under_each(launchers: Rows, times: Rows, parent_of: Rows) -> Rows:
+    """For each span, the time of the work that it or its descendants launched."""
+    under = np.zeros(len(parent_of))
+    for _ in range(_DEEPEST):
+        launchers, times = launchers[launchers >= 0], times[launchers >= 0]
+        np.add.at(under, launchers, times)
+        launchers = parent_of[launchers]
+    return under
 
 
 def _cells(columns: dict[str, Rows], at: int) -> dict[str, float]:

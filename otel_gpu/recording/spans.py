@@ -1,15 +1,17 @@
 """A recording's spans as three arrays, at about a hundred bytes each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from otel_gpu import _native
+from otel_gpu.recording.parts import Part
 from otel_gpu.recording.points import LARGEST
-from otel_gpu.recording.reader import ProcessFiles, damaged
+from otel_gpu.recording.reader import Message, ProcessFiles, damaged
 from otel_gpu.schema import SCOPE_NAME, Attribute, SpanName
 
 Rows = NDArray[Any]
@@ -71,6 +73,12 @@ _OPERATION = _layout(
 )
 
 
+class PartRead(NamedTuple):
+    process: int
+    part: Part
+    places: range  # Of its spans, among all that were read.
+
+
 @dataclass
 class Spans:
     application: Rows  # The program's own, and ranges and steps.
@@ -78,7 +86,25 @@ class Spans:
     operations: Rows  # Those with a span to themselves: roll-ups are left out.
     texts: list[str]
     devices: dict[tuple[int, str], tuple[int, str]]  # Index and model, by process and id.
-    counts: list[int]  # Of all that were read, for each process.
+    parts: list[PartRead]
+
+    @property
+    def count(self) -> int:
+        """Of all that were read."""
+        return self.parts[-1].places.stop if self.parts else 0
+
+    def kept_from(self, process: int) -> int | None:
+        """If older spans of a process were removed, when those that follow them begin."""
+        first, expected = None, 0
+        for read in (read for read in self.parts if read.process == process):
+            if read.part.number != expected:
+                first = read.places.start
+            expected = read.part.number + 1
+        # Spans are written as they end, but the program's own wait for a batch.
+        for rows in (self.work, self.application, self.operations) if first is not None else ():
+            if len(ends := rows["end"][(rows["process"] == process) & (rows["at"] >= first)]):
+                return int(ends.min())
+        return None
 
     def text_index(self, text: str) -> int:
         return self.texts.index(text) if text in self.texts else -1
@@ -91,12 +117,15 @@ class SpansBuilder:
         self._texts: list[str] = []
         self._indexes = {SCOPE_NAME: -1, SpanName.WORK: -1}
         self._devices: dict[tuple[int, str], tuple[int, str]] = {}
-        self._counts: list[int] = []
+        self._parts: list[PartRead] = []
+        self._count = 0
 
-    def read(self, files: ProcessFiles) -> None:
-        """Adds the next process."""
-        self._counts.append(0)
-        impossible = sum(map(self._keep, self._batches(files)))
+    def read(self, process: int, files: ProcessFiles) -> None:
+        impossible = 0
+        for part, messages in groupby(files.messages("traces"), lambda each: each[0]):
+            first = self._count
+            impossible += sum(self._keep(rows, process) for rows in self._batches(messages))
+            self._parts.append(PartRead(process, part, range(first, self._count)))
         if impossible:
             files.note(f"{impossible:,} impossible spans of {files.name} were left out")
 
@@ -104,25 +133,22 @@ class SpansBuilder:
         application, work, operations = (
             np.frombuffer(rows, layout) for layout, rows in self._kept.items()
         )
-        return Spans(
-            application, work, operations, self._texts or [""], self._devices, self._counts
-        )
+        return Spans(application, work, operations, self._texts or [""], self._devices, self._parts)
 
-    def _batches(self, files: ProcessFiles) -> Iterator[Rows]:
+    def _batches(self, messages: Iterable[tuple[Part, Message]]) -> Iterator[Rows]:
         batch = bytearray()
-        for message in files.messages(path := files.path("traces")):
+        for part, message in messages:
             try:
                 batch += self._reader.rows(message.body)
             except ValueError as error:
-                raise damaged(path, message.start, error) from None
+                raise damaged(part.path, message.start, error) from None
             if len(batch) >= _BATCH_BYTES:
                 yield np.frombuffer(batch, _READ)
                 batch = bytearray()
         yield np.frombuffer(batch, _READ)
 
-    def _keep(self, rows: Rows) -> int:
+    def _keep(self, rows: Rows, process: int) -> int:
         """Returns how many it left out."""
-        process = len(self._counts) - 1
         for text in self._reader.texts(len(self._texts)):
             if text in self._indexes:
                 self._indexes[text] = len(self._texts)
@@ -143,12 +169,12 @@ class SpansBuilder:
         for (layout, kept), mask in zip(self._kept.items(), chosen, strict=True):
             at = np.flatnonzero(mask & possible)
             narrow = np.empty(len(at), layout)
-            narrow["at"], narrow["process"] = sum(self._counts) + at, process
+            narrow["at"], narrow["process"] = self._count + at, process
             for name in set(layout.names or ()) - {"at", "process"}:
                 narrow[name] = rows[name][at]
             kept += narrow.tobytes()
         self._name_devices(rows[work & possible & (rows["index"] >= 0)], process)
-        self._counts[-1] += len(rows)
+        self._count += len(rows)
         return int(np.count_nonzero(~possible))
 
     def _name_devices(self, work: Rows, process: int) -> None:

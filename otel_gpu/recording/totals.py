@@ -1,8 +1,9 @@
 """What each process's metrics say of its whole run. They count every operation."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -10,13 +11,16 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 
 from otel_gpu.recording.capped_series import CAPPED_METRICS
+from otel_gpu.recording.carried_over import carried_over
 from otel_gpu.recording.points import Amount, Labels, Point, add_deltas, combine, read_points
 from otel_gpu.recording.reader import ProcessFiles, RecordingError, damaged, parse
 from otel_gpu.recording.retired_series import RetiredSeries
 from otel_gpu.schema import (
+    RECORDING_SCOPE_NAME,
     SCOPE_NAME,
     Attribute,
     Metric,
+    RecordingLoss,
     ResourceAttribute,
     SpanName,
     TelemetryMetric,
@@ -33,6 +37,12 @@ _KEPT_OVER_TIME = {
     TelemetryMetric.POWER,
     TelemetryMetric.TEMPERATURE,
 }
+_LOST_SPANS = (
+    RecordingLoss.SPANS_REMOVED,
+    RecordingLoss.EXPORT_FAILED,
+    RecordingLoss.SPANS_UNWRITTEN,
+    RecordingLoss.SDK_QUEUE_FULL,
+)
 
 
 @dataclass(eq=False)
@@ -42,6 +52,10 @@ class Process:
     metrics: dict[str, metrics_pb2.Metric] = field(default_factory=dict)  # The last of each name.
     last: dict[str, list[Point]] = field(default_factory=dict)
     history: dict[str, list[Point]] = field(default_factory=lambda: defaultdict(list))
+    peaks: dict[str, list[Point]] = field(default_factory=dict)  # Also of removed readings.
+    recording_losses: Counter[str] = field(default_factory=Counter)  # By `RecordingLoss`.
+    # Where older spans have been removed, the wall time from which they are kept.
+    spans_from: int | None = None
     label: str = ""  # Short, and no other process's.
 
     @property
@@ -93,6 +107,18 @@ class Process:
         return [point.labels[Attribute.DEVICE_ID] for point in self.points(Metric.BUSY_TIME)]
 
     @property
+    def losses(self) -> Counter[str]:
+        """By reason. The tracer and the recording both count the GPU spans that went unwritten."""
+        counts = self.by(Metric.DROPPED, Attribute.REASON)
+        tracer = Counter({reason: round(lost.total) for (reason,), lost in counts.items()})
+        return tracer | self.recording_losses
+
+    @property
+    def has_all_spans(self) -> bool:
+        """Whether the recording has kept all that it was given."""
+        return self.spans_from is None and not any(map(self.recording_losses.get, _LOST_SPANS))
+
+    @property
     def statuses(self) -> set[tuple[str, ...]]:
         """Pairs of a feature and its status."""
         return set(self.by(Metric.FEATURE_STATUS, Attribute.FEATURE, Attribute.STATUS))
@@ -127,44 +153,86 @@ def largest_first(grouped: Grouped) -> list[tuple[tuple[str, ...], Amount]]:
 
 
 def read_process(files: ProcessFiles) -> Process | None:
-    """None if it has no GPU totals, telemetry or GPU spans."""
+    """None, with a note, if it has no GPU totals, telemetry or GPU spans."""
     process = Process(files)
-    kernels: dict[tuple[str, ...], Point] = {}
-    places = {}
-    retired = {name: RetiredSeries() for name in CAPPED_METRICS}
-    for path in files.metric_paths():
-        for message in files.messages(path):
-            try:
-                for metric in _ours(parse(ExportMetricsServiceRequest, path, message), process):
-                    if metric.name == _SENT_AS_DELTAS:
-                        add_deltas(kernels, metric)
-                        continue
-                    if metric.name in retired:
-                        retired[metric.name].follow(metric)
-                    process.metrics[metric.name] = metric
-                    places[metric.name] = path, message.start
-                    if metric.name in _KEPT_OVER_TIME:
-                        process.history[metric.name] += read_points(metric)
-            except ValueError as error:
-                raise damaged(path, message.start, error) from None
-    for name, metric in process.metrics.items():
-        try:
-            process.last[name] = list(read_points(metric))
-        except ValueError as error:
-            raise damaged(*places[name], error) from None
-        if name in retired:
-            process.last[name] += retired[name].points
-    process.last[_SENT_AS_DELTAS] = list(kernels.values())
+    for is_telemetry in False, True:
+        _Metrics(process).read(is_telemetry=is_telemetry)
+    process.recording_losses |= files.unwritten_losses
     _count_kernels_without_durations(process)
     if process.has_totals or process.is_monitor:
         return process
-    resource = _resource_of_gpu_spans(files)
-    return None if resource is None else Process(files, resource)
+    if (resource := _resource_of_gpu_spans(files)) is not None:
+        return Process(files, resource, recording_losses=process.recording_losses)
+    lost = ", ".join(f"{count:,} {reason}" for reason, count in process.losses.items())
+    cause = "it used no GPU, or was killed before the first"
+    if files.unwritten_losses:
+        cause = "it could not write them, if it had any"
+    files.note(f"{files.name} has no GPU totals: {cause}" + f"; it lost {lost}" * bool(lost))
+    return None
+
+
+class _Metrics:
+    """Reads one stream of them into a process."""
+
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self._places: dict[str, tuple[Path, int]] = {}
+        self._losses: Counter[str] = Counter()
+        self._start_from(metrics_pb2.ScopeMetrics())
+
+    def read(self, *, is_telemetry: bool) -> None:
+        process = self._process
+        for part, message in process.files.messages("metrics", is_telemetry=is_telemetry):
+            try:
+                request = parse(ExportMetricsServiceRequest, part.path, message)
+                self._take(request, (part.path, message.start))
+            except ValueError as error:
+                raise damaged(part.path, message.start, error) from None
+        for name, place in self._places.items():
+            try:
+                process.last[name] = list(read_points(process.metrics[name]))
+            except ValueError as error:
+                raise damaged(*place, error) from None
+            if name in CAPPED_METRICS:
+                process.last[name] += self._retired[name].points + self._earlier.get(name, [])
+        process.last.setdefault(_SENT_AS_DELTAS, []).extend(self._kernels.values())
+        process.peaks |= {name: self._earlier[name] for name in _KEPT_OVER_TIME & {*self._earlier}}
+        process.recording_losses += self._losses
+
+    def _start_from(self, carried: metrics_pb2.ScopeMetrics) -> None:
+        """It stands for all earlier files, so it does not matter which of them were read."""
+        self._kernels: dict[tuple[str, ...], Point] = {}
+        self._retired = {name: RetiredSeries() for name in CAPPED_METRICS}
+        self._earlier: dict[str, list[Point]] = {}
+        for metric in carried.metrics:
+            if metric.name == _SENT_AS_DELTAS:
+                add_deltas(self._kernels, metric)
+            else:
+                self._earlier[metric.name] = list(read_points(metric))
+
+    def _take(self, request: ExportMetricsServiceRequest, place: tuple[Path, int]) -> None:
+        process = self._process
+        if (carried := carried_over(request)) is not None:
+            self._start_from(carried)
+        for metric in _ours(request, process):
+            if metric.name == _SENT_AS_DELTAS:
+                add_deltas(self._kernels, metric)
+            elif metric.name == Metric.RECORDING_DROPPED:
+                for point in read_points(metric):
+                    self._losses[point.labels[Attribute.REASON]] = round(point.amount.total)
+            else:
+                if metric.name in self._retired:
+                    self._retired[metric.name].follow(metric)
+                is_repeat = carried is not None and metric == process.metrics.get(metric.name)
+                if metric.name in _KEPT_OVER_TIME and not is_repeat:
+                    process.history[metric.name] += read_points(metric)
+                process.metrics[metric.name] = metric
+                self._places[metric.name] = place
 
 
 def _resource_of_gpu_spans(files: ProcessFiles) -> dict[str, Any] | None:
-    for message in files.messages(path := files.path("traces")):
-        for of_resource in parse(ExportTraceServiceRequest, path, message).resource_spans:
+    for part, message in files.messages("traces"):
+        for of_resource in parse(ExportTraceServiceRequest, part.path, message).resource_spans:
             ours = (each for each in of_resource.scope_spans if each.scope.name == SCOPE_NAME)
             if any(span.name == SpanName.WORK for each in ours for span in each.spans):
                 return attributes(of_resource.resource.attributes)
@@ -182,6 +250,7 @@ def _ours(request: ExportMetricsServiceRequest, process: Process) -> Iterator[me
                         "a recording has files of its own for each"
                     )
                 process.resource = resource
+            if of_scope.scope.name in (SCOPE_NAME, RECORDING_SCOPE_NAME):
                 yield from of_scope.metrics
 
 

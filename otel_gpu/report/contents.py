@@ -30,7 +30,7 @@ class Report:
 
     def data(self) -> list[Table]:
         """For scripts."""
-        keys = "label", "service", "host", "pid", "rank"
+        keys = "label", "service", "host", "pid", "rank", "has_all_spans", "spans_from"
         rows = [{key: getattr(each, key) for key in keys} for each in self.recording.processes]
         processes = Table("processes", "Processes", [Column(key, key) for key in keys], rows)
         return [processes, *self.tables, findings.as_table(self.findings)]

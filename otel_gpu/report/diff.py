@@ -1,12 +1,13 @@
 """What changed between two runs, and what of it got slower."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from otel_gpu import units
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.points import ratio
+from otel_gpu.recording.span_tree import Node
 from otel_gpu.recording.totals import group
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables import application, kernels
@@ -32,6 +33,8 @@ class Run:
     gpu_time: float
     totals: dict[str, float]
     parts: dict[str, dict[str, Part]]
+    has_all_spans: bool
+    time_in_spans: float
 
     @classmethod
     def of(cls, recording: Recording) -> "Run":
@@ -51,9 +54,19 @@ class Run:
         times = kernels.durations(recording)
         parts = {
             "kernel": {name: Part(time.count, time.total) for name, time in times.items()},
-            "span": {n.name: Part(n.gpu_calls, n.total["time"], n.median) for n in recording.tree},
+            "span": {node.name: _whole_calls(node) for node in recording.tree},
         }
-        return cls(gpu_time, totals, parts)
+        in_spans = sum(node.own["time"] for node in recording.tree)
+        return cls(gpu_time, totals, parts, recording.has_all_spans, in_spans)
+
+    def time_covered_by(self, kind: str) -> float:
+        return self.gpu_time if kind == "kernel" or self.has_all_spans else self.time_in_spans
+
+
+def _whole_calls(node: Node) -> Part:
+    """A call whose first work was removed would lower the mean."""
+    calls = None if node.gpu_calls is None else node.gpu_calls - node.cut_calls
+    return Part(calls, max(node.total["time"] - node.cut_time, 0), node.median)
 
 
 def compare(a: Run, b: Run) -> list[Table]:
@@ -81,7 +94,7 @@ def regressions(a: Run, b: Run, limit: float) -> Iterator[str]:
     yield from over("GPU time", a.gpu_time, b.gpu_time)
     for kind, parts in b.parts.items():
         for name, new in parts.items():
-            if new.time >= _SMALLEST_SHARE * b.gpu_time:
+            if new.time >= _SMALLEST_SHARE * b.time_covered_by(kind):
                 old = a.parts[kind].get(name, Part())
                 yield from over(f"the mean GPU time of {kind} {name}", old.each, new.each)
 
@@ -121,7 +134,16 @@ def _parts(a: Run, b: Run, kind: str) -> Table:
     ]
     if kind == "span":
         columns.append(Column("wall_change", "Wall p50", units.change))
-    return Table(f"{kind}s", f"GPU time by {kind}", columns, rows, rank_by="time_change")
+    table = Table(f"{kind}s", f"GPU time by {kind}", columns, rows, rank_by="time_change")
+    whole = kind == "kernel" or (a.has_all_spans and b.has_all_spans)
+    return table if whole else _only_means(table).of_kept_spans()
+
+
+def _only_means(table: Table) -> Table:
+    """Counts and sums of the kept spans would compare how much was kept."""
+    sums = dict.fromkeys(("status", "count_a", "count_b", "time_a", "time_b", "time_change"))
+    rows = sorted(table.rows, key=lambda row: -abs(float(row["mean_change"] or 0)))
+    return replace(table, rows=[row | sums for row in rows], rank_by="mean_change")
 
 
 def _change(old: float | None, new: float | None) -> float | None:

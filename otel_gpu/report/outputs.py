@@ -10,6 +10,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from otel_gpu.export.summary import summarise
 from otel_gpu.messages import say
 from otel_gpu.recording.loader import Recording, load
+from otel_gpu.recording.private_files import private_files
 from otel_gpu.recording.reader import RecordingError
 from otel_gpu.recording.totals import Process
 from otel_gpu.report import caveats, data_files, terminal, unified_memory, unified_memory_files
@@ -31,7 +32,10 @@ def report(recording: Recording, as_json: bool, top: int, files: Files) -> None:
     recording.notes += caveats.repeated_runs(recording)
     paths = []
     if files.unified_memory:
-        paths = unified_memory_files.write(unified_memory.build(recording), files.unified_memory)
+        with _writing(files.unified_memory):
+            paths = unified_memory_files.write(
+                unified_memory.build(recording), files.unified_memory
+            )
     if files.csv:
         with _writing(files.csv):
             data_files.write_csv(contents.data(), files.csv)
@@ -106,14 +110,15 @@ def _as_at_exit(process: Process) -> str:
         return printable(process.title)
     request = ExportMetricsServiceRequest()
     request.resource_metrics.add().scope_metrics.add().metrics.extend(process.metrics.values())
-    return f"{printable(process.title)}\n{summarise(request)}"
+    return f"{printable(process.title)}\n{summarise(request, process.recording_losses)}"
 
 
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield
+        with private_files():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield
     except OSError as error:
         error.filename = error.filename or path  # A full disk names no file.
         raise

@@ -11,6 +11,7 @@ import numpy as np
 from otel_gpu import _native
 from otel_gpu.recording import progress
 from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.parts import unless_removed
 from otel_gpu.recording.reader import damaged, messages
 from otel_gpu.recording.spans import Rows, find
 from otel_gpu.report import lanes
@@ -60,7 +61,7 @@ def _metadata_event(what: str, pid: int, tid: int, **fact: object) -> Event:
 def _place(recording: Recording, origin: int) -> tuple[Threads, Rows]:
     """The threads, and a place for each span that was read."""
     spans = recording.spans
-    places = np.zeros((sum(spans.counts), 4), np.uint64)
+    places = np.zeros((spans.count, 4), np.uint64)
     # Thread ids follow the process ids, since Perfetto takes an equal pair for a main thread.
     first = len(recording.processes) + 1
     threads = {first + at: (at, "launches") for at in range(len(recording.processes))}
@@ -87,17 +88,20 @@ def _place(recording: Recording, origin: int) -> tuple[Threads, Rows]:
 
 def _slices(recording: Recording, places: Rows, origin: int) -> Iterator[str]:
     """Of the spans that were read, though a live job may have written more by now."""
-    paths = [process.files.path("traces") for process in recording.processes]
-    size = sum(path.stat().st_size for path in paths if path.is_file())
-    by_process = np.split(places, np.cumsum(recording.spans.counts)[:-1])
-    with progress.reading("Writing the trace", size) as advance:
-        for pid, (path, left) in enumerate(zip(paths, by_process, strict=True), 1):
-            remaining = messages(path)
-            while len(left) and (message := next(remaining, None)):
-                try:
-                    events, used = _native.trace_events(message.body, left, pid, origin)
-                except ValueError as error:
-                    raise damaged(path, message.start, error) from None
-                yield events
-                left = left[used:]
-                advance(message.end - message.start)
+    parts = recording.spans.parts
+    with progress.reading("Writing the trace", sum(read.part.size for read in parts)) as advance:
+        for process, part, at in parts:
+            left, remaining = places[at.start : at.stop], messages(part.path)
+            with unless_removed():
+                while len(left) and (message := next(remaining, None)):
+                    try:
+                        events, used = _native.trace_events(message.body, left, process + 1, origin)
+                    except ValueError as error:
+                        raise damaged(part.path, message.start, error) from None
+                    yield events
+                    left = left[used:]
+                    advance(message.end - message.start)
+            if len(left):
+                recording.notes.append(
+                    f"the trace lacks the spans of {part.path.name}, which was removed meanwhile"
+                )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from otel_gpu.recording.loader import Device, Recording
 from otel_gpu.recording.points import Point
-from otel_gpu.schema import Attribute, Metric, TelemetryAttribute, TelemetryMetric
+from otel_gpu.schema import Attribute, Metric, RecordingLoss, TelemetryAttribute, TelemetryMetric
 
 # Each with its factor, and the attribute that tells its series apart.
 _READINGS = {
@@ -44,9 +44,14 @@ def read_series(recording: Recording) -> Iterator[Series]:
                 values[point.labels[Attribute.DEVICE_ID], full].append(
                     (point.time, point.amount.total * factor)
                 )
+        has_first_readings = not process.recording_losses[RecordingLoss.POINTS_REMOVED]
         start = process.start
         for (id_, name), each in values.items():
-            yield Series(recording.device(at, id_), name, _steps(start, each))
+            yield Series(
+                recording.device(at, id_),
+                name,
+                _steps(start if has_first_readings else each[0][0], each),
+            )
 
 
 def _busy(points: list[Point]) -> list[tuple[int, float]]:

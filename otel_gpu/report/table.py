@@ -40,6 +40,11 @@ class Table:
     def records(self) -> list[Record]:
         return [{column.key: row.get(column.key) for column in self.columns} for row in self.rows]
 
+    def of_kept_spans(self) -> "Table":
+        """For one that is made from spans, where the recording has lost some."""
+        caption = f"Not the whole run, as the recording lacks spans. {self.caption}".strip()
+        return replace(self, title=f"{self.title} (kept spans only)", caption=caption)
+
     def shown(self, limit: int) -> "Table":
         """For people: at most `limit` ranked rows, and no empty column."""
         rows, caption = self.rows, self.caption

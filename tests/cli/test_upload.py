@@ -4,12 +4,16 @@ import signal
 import struct
 import threading
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from cli.helpers import NATIVE, kernels, record
-from devices.helpers import COMMAND
+from devices.helpers import COMMAND, wait_for
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from otel_gpu.recording.parts import find_parts
+from otel_gpu.recording.reader import messages
+from otel_gpu.recording.writer import Recording
 from support import programs
 from support.otlp import Data
 from support.receiver import Answer, refusing_endpoint
@@ -160,3 +164,84 @@ def test_an_endpoint_with_a_signals_path_gets_a_hint(folder, receiver):
     receiver.answer = lambda *_: Answer(404)
     whole_url = "--endpoint", f"{receiver.endpoint}/v1/traces"
     assert "leave /v1/... out" in upload(folder, receiver, *whole_url, exit_code=1).stderr
+
+
+@pytest.fixture(scope="module")
+def in_parts(original, tmp_path_factory):
+    """The same recording, with its metrics in parts, of which none has been removed."""
+    folder = tmp_path_factory.mktemp("parts")
+    recording = Recording(str(folder), "host-1-1", 160_000)
+    for part in find_parts(original):
+        for message in messages(part.path):
+            recording.write(part.stream.signal, message.body)
+    assert not recording.writer.losses
+    return folder
+
+
+@pytest.mark.parametrize("first_upload_has", [0, 1, 2])
+def test_deltas_count_nothing_twice_when_parts_are_removed(
+    in_parts, tmp_path, receiver, first_upload_has
+):
+    delta = {"OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "delta"}
+    metrics = [part.path for part in find_parts(in_parts) if part.stream.signal == "metrics"]
+    for paths in metrics[:first_upload_has], metrics[first_upload_has or 2 :]:
+        copies = [Path(shutil.copy(path, tmp_path)) for path in paths]
+        if copies:
+            upload(tmp_path, receiver, **delta)
+        for path in copies:
+            path.unlink()
+    assert len(metrics) > 2
+    assert sum(p.as_int for _, p in receiver.data.history("gpu.kernel.launches")) == len(NAMES)
+    bookmarks = list(tmp_path.glob(".uploaded/*/*"))
+    assert len(bookmarks) == len(metrics) - (first_upload_has or 2) + bool(first_upload_has)
+
+
+def test_parts_may_vanish_during_an_upload(in_parts, tmp_path, receiver):
+    folder = shutil.copytree(in_parts, tmp_path / "copy")
+    (traces,) = folder.glob("*.traces.otlp")
+    bodies = [message.body for message in messages(traces)]
+    parts = [folder / f"host-1-1.{number:06}.traces.otlp" for number in range(1, len(bodies))]
+    for path, body in zip([traces, *parts], bodies, strict=True):
+        path.write_bytes(struct.pack(">I", len(body)) + body)
+
+    def remove_two(_kind, _body):
+        traces.unlink(missing_ok=True), parts[0].unlink(missing_ok=True)
+        return Answer()
+
+    receiver.answer = remove_two
+    assert "older spans of host-1-1 were removed" in upload(folder, receiver).stderr
+    assert upload(folder, receiver).stderr == ""
+    assert kernels(receiver.data) == [name for name in NAMES if name != "k1"]
+    assert receiver.data.total("gpu.kernel.launches") == len(NAMES)
+
+
+def test_the_spool_of_a_run_is_bounded_while_the_endpoint_stalls(start, tmp_path, receiver):
+    back = threading.Event()
+    receiver.answer = lambda *_: back.wait(120) and Answer()
+    steps = ["kernels=20", "flush"] * 20 + ["touch=ready", "await=back", "kernel=last", "flush"]
+    process = start(
+        *(COMMAND, "run", "--json", NATIVE, "init", *steps, "await=done"),
+        **receiver.environ,
+        TMPDIR=str(tmp_path),
+        OTEL_GPU_OUTPUT_LIMIT="64kB",
+        OTEL_GPU_MAX_SPANS_PER_TRACE="0",
+        OTEL_EXPORTER_OTLP_TIMEOUT="120",
+        OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE="delta",
+    )
+    try:
+        wait_for((tmp_path / "ready").exists, 120)
+        assert sum(part.size for part in find_parts(*tmp_path.glob("otel-gpu-*"))) <= 64_000
+    finally:
+        back.set()
+
+    def launches():
+        return sum(point.as_int for _, point in receiver.data.history("gpu.kernel.launches"))
+
+    (tmp_path / "back").touch()
+    wait_for(lambda: "last" in kernels(receiver.data) and launches() >= 401)
+    (tmp_path / "done").touch()
+    out, err = process.communicate(timeout=60)
+    assert "spans were removed before the endpoint took them" in err
+    assert (json.loads(out.splitlines()[-1])["delivered"], launches()) == (False, 401)
+    assert len({span.id for span in receiver.data.spans}) == len(receiver.data.spans)
+    assert receiver.data.history("otel_gpu.recording.dropped", reason="spans_removed")

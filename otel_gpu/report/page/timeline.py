@@ -75,9 +75,9 @@ def _caption(recording: Recording, count: int) -> str:
     types = group(recording.processes, Metric.OPERATION_DURATION, Attribute.OPERATION_TYPE)
     ran = sum(types[name,].count for name in ON_DEVICE)
     drawn = np.isin(spans.operations["type"], list(map(spans.text_index, ON_DEVICE))).sum()
-    caption = ""
+    caption = "" if recording.has_all_spans else "Not the whole run: the recording lacks spans. "
     if drawn < ran:
-        caption = (
+        caption += (
             f"The streams show the {drawn:,} of {ran:,} operations that have a span of their own, "
             "so a gap there need not be idle time. OTEL_GPU_MAX_SPANS_PER_TRACE=0 records all. "
         )

@@ -59,7 +59,8 @@ def spans(recording: Recording) -> Table:
         name = "(not sampled, or lost)"
         rows.append({"span": name, "name": name, "gpu_time": missing, "own_gpu_time": missing})
     caption = "With what their descendants launched. Waits: the host in synchronising calls."
-    return Table("spans", "Time by span", columns, rows, caption, "gpu_time", nested=True)
+    table = Table("spans", "Time by span", columns, rows, caption, "gpu_time", nested=True)
+    return table if recording.has_all_spans else table.of_kept_spans()
 
 
 def span_names(recording: Recording) -> Table:
@@ -124,4 +125,5 @@ def steps(recording: Recording) -> Table:
             }
         )
     caption = "Shares of the sampled steps after the first. Communication is what no kernel hid."
-    return Table("steps", "Training steps", columns, rows, caption)
+    table = Table("steps", "Training steps", columns, rows, caption)
+    return table if recording.has_all_spans else table.of_kept_spans()

@@ -6,7 +6,7 @@ from otel_gpu import units
 from otel_gpu.recording.loader import Device, Recording
 from otel_gpu.recording.points import ratio
 from otel_gpu.report.table import Column, Record, Table
-from otel_gpu.schema import Attribute, Loss, Metric, TelemetryMetric
+from otel_gpu.schema import Attribute, Loss, Metric, RecordingLoss, TelemetryMetric
 
 PROCESS = Column("process", "Process")
 _DEVICE = [
@@ -83,7 +83,10 @@ def power(recording: Recording) -> Table:
 
 def _power(readers: list[Device]) -> Record:
     def peak(metric: str) -> float | None:
-        points = (p for device in readers for p in device.process.history[metric])
+        processes = [device.process for device in readers]
+        points = (
+            p for one in processes for p in (*one.history[metric], *one.peaks.get(metric, ()))
+        )
         own = (point for point in points if point.labels[Attribute.DEVICE_ID] == id_)
         return max((point.amount.total for point in own), default=None)
 
@@ -125,6 +128,12 @@ _LOST = {
     Loss.QUEUE_FULL: "spans; metrics are whole",
     Loss.EXPORT_FAILED: "spans or points that a destination did not get",
     Loss.REJECTED: "spans or points that a server refused",
+    Loss.SAMPLE_LOST: "samples of counters or stalls",
+    RecordingLoss.SPANS_REMOVED: "spans, the oldest, removed for room; totals are whole",
+    RecordingLoss.POINTS_REMOVED: "readings of metrics, removed for room; totals are whole",
+    RecordingLoss.SPANS_UNWRITTEN: "spans of the program's own that could not be written",
+    RecordingLoss.POINTS_UNWRITTEN: "readings of metrics that could not be written",
+    RecordingLoss.SDK_QUEUE_FULL: "spans of the program's own that the SDK's queue had no room for",
 }
 
 
@@ -136,9 +145,8 @@ def dropped(recording: Recording) -> Table:
         Column("effect", "What was lost"),
     ]
     rows: list[Record] = [
-        {"process": process.label, "reason": why, "count": lost.total, "effect": _LOST.get(why)}
+        {"process": process.label, "reason": why, "count": count, "effect": _LOST.get(why)}
         for process in recording.processes
-        for (why,), lost in process.by(Metric.DROPPED, Attribute.REASON).items()
-        if lost.total
+        for why, count in process.losses.items()
     ]
     return Table("dropped", "Dropped", columns, rows)
