@@ -112,7 +112,7 @@ void SettledSums::forget_names_of_smaller_half() {
                                               std::move_iterator(sums_.end()));
   sums_.clear();
   bytes_ = 0;
-  std::ranges::stable_sort(all, {}, [](const auto& each) { return each.second.total; });
+  std::ranges::sort(all, {}, [](const auto& each) { return each.second.total; });
   for (std::size_t i = 0; i < all.size(); ++i) {
     auto& [attributes, sum] = all[i];
     if (i < all.size() / 2) std::ranges::transform(attributes, attributes.begin(), without_name);

@@ -58,7 +58,7 @@ class Recording:
         return _native.record(self.writer, signal == "metrics", body)
 
 
-class SpanRecorder(BatchSpanProcessor):
+class RecordingSpanProcessor(BatchSpanProcessor):
     """Records the program's own spans.
 
     The SDK's full queue would drop spans uncounted, and warn in the program's log. So this turns
@@ -73,7 +73,7 @@ class SpanRecorder(BatchSpanProcessor):
         super().__init__(_SpanWriter(recording), self._capacity + _QUEUE_MARGIN)
 
     def on_end(self, span: ReadableSpan) -> None:
-        if not (self._is_open and span.context and span.context.trace_flags.sampled):
+        if not (self._is_open and (context := span.context) and context.trace_flags.sampled):
             return
         if len(queued := self._recording.queued_spans) < self._capacity:
             queued.append(None)

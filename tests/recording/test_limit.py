@@ -245,8 +245,9 @@ def test_a_reader_that_every_listed_file_has_left_finds_the_newer_ones(limited, 
 def test_a_program_with_no_python(tmp_path):
     steps = ["init", *["kernels=200", "flush"] * 10]
     command = [COMMAND, "run", "-o", tmp_path / "out", NATIVE, *steps]
-    said = programs.run(command, OTEL_GPU_OUTPUT_LIMIT="100kB", **nvml.environ(tmp_path)).stderr
-    assert size_of(tmp_path / "out") <= 100_000
+    limits = {"OTEL_GPU_OUTPUT_LIMIT": "400kB", "OTEL_GPU_MAX_SPANS_PER_TRACE": "0"}
+    said = programs.run(command, **limits, **nvml.environ(tmp_path)).stderr
+    assert size_of(tmp_path / "out") <= 400_000
     got = tables(tmp_path / "out")
     assert (len(got["processes"]), got["kernels"][0]["count"]) == (1, 2000)
     assert f"{losses(tmp_path / 'out')['spans_removed']:,} spans_removed" in said

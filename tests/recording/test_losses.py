@@ -67,8 +67,8 @@ def test_spans_stop_before_a_disks_last_space_and_totals_go_on(on_small_disk):
 def test_on_a_disk_that_another_fills_old_spans_make_room_for_totals(on_small_disk):
     folder, _ = on_small_disk("""
         requests(10)
-        with open("disk/checkpoint", "wb") as file:
-            file.write(bytes(shutil.disk_usage("disk").free))
+        with open("disk/checkpoint", "wb", buffering=0) as file:
+            assert file.write(bytes(2**20)) < 2**20
         requests(10)
     """)
     assert (launches(folder), losses(folder)["spans_removed"]) == (20, 30)
