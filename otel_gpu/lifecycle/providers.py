@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from otel_gpu import _native
 from otel_gpu.lifecycle.sampled_spans import SampledSpans
 from otel_gpu.messages import say
-from otel_gpu.recording.writer import Recording, SpanRecorder, metric_recorder
+from otel_gpu.recording.writer import Recording, RecordingSpanProcessor, metric_recorder
 from otel_gpu.schema import SpanName
 from otel_gpu.sdk import internals, job, private_random, span_fields, span_processors
 from otel_gpu.sdk.providers import readers_of
@@ -91,7 +91,7 @@ class Providers:
             self._processors = found
             self._our_processors.append(self._watcher)
             if self._recording:
-                self._our_processors.append(SpanRecorder(self._recording))
+                self._our_processors.append(RecordingSpanProcessor(self._recording))
             # First, so that at shutdown our last spans find the exporters still open.
             found.set_ours(self._our_processors)
         if (
