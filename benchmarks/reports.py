@@ -42,9 +42,8 @@ SHAPES = {"1,000 kernels a request": 997, "one kernel a request": 1}
 def record(folder: Path, spans: int, kernels: int) -> int:
     """Returns how many spans it wrote."""
     command = [*harness.TRACED, "-c", PROGRAM, spans // (kernels + 3), kernels]
-    programs.run(
-        command, timeout=3600, OTEL_GPU_OUTPUT=str(folder), OTEL_GPU_MAX_SPANS_PER_TRACE="0"
-    )
+    no_limits = {"OTEL_GPU_MAX_SPANS_PER_TRACE": "0", "OTEL_GPU_OUTPUT_LIMIT": "0"}
+    programs.run(command, timeout=3600, OTEL_GPU_OUTPUT=str(folder), **no_limits)
     (path,) = folder.glob("*.traces.otlp")
     requests = (ExportTraceServiceRequest.FromString(message.body) for message in messages(path))
     return sum(
