@@ -1,11 +1,10 @@
 """`otel-gpu monitor`: every device's telemetry, with no application."""
 
 import os
-import queue
+import select
 import signal
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 
 from opentelemetry import metrics
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -57,9 +56,7 @@ def run(interval: float | None) -> None:
     folder = settings.OUTPUT.read()
     recording = Recording(folder) if folder else None
     routes, read = _connect(telemetry, interval)
-    stop: queue.SimpleQueue[int] = queue.SimpleQueue()  # Unlike an Event, safe in a handler.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _frame: stop.put(number))
+    stop = _readable_at_a_signal()
 
     def record() -> None:
         if recording:
@@ -74,10 +71,7 @@ def run(interval: float | None) -> None:
     say(f"monitoring {', '.join(device.id for device in devices)} every {interval:g} s")
     for route in routes:  # From here on, each reader keeps its own time.
         route.flush()
-    while True:
-        with suppress(queue.Empty):
-            stop.get(timeout=interval)
-            break
+    while not select.select([stop], [], [], interval)[0]:
         record()
 
     telemetry.finish()
@@ -85,6 +79,15 @@ def run(interval: float | None) -> None:
     for route in routes:
         route.finish()
     outbox.close_all([route.outbox for route in routes if route.outbox])
+
+
+def _readable_at_a_signal() -> int:
+    """A wait on a lock would sleep through a signal that another thread took, or that just came."""
+    readable, writable = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(writable)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda _number, _frame: None)
+    return readable
 
 
 def _connect(
