@@ -83,7 +83,7 @@ class RecordingSpanProcessor(BatchSpanProcessor):
 
     def shutdown(self, *args: Any, **kwargs: Any) -> None:
         self._is_open = False  # The SDK queues no more, so nothing would take their entries out.
-        super().shutdown(*args, **kwargs)
+        super().shutdown(*args, **kwargs)  # type: ignore[no-untyped-call]
 
 
 class _SpanWriter(SpanExporter):
