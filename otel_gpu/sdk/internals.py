@@ -108,6 +108,15 @@ SPAN_IDS = Name("Span", "_context", _loss)
 SPAN_END_TIME = Name("Span", "_end_time", _loss)
 SPAN_LINKS = Name("Span", "_links._dq", _loss)
 
+# The global providers.
+_loss = "a provider that the program sets is refused under the launcher, and noticed late elsewhere"
+TRACER_SET_ONCE = Name("the API of traces", "_TRACER_PROVIDER_SET_ONCE", _loss)
+METER_SET_ONCE = Name("the API of metrics", "_METER_PROVIDER_SET_ONCE", _loss)
+LOGGER_SET_ONCE = Name("the API of logs", "_LOGGER_PROVIDER_SET_ONCE", _loss)
+UNSET_TRACER_PROVIDER = Name("the API of traces", "_PROXY_TRACER_PROVIDER", _loss)
+UNSET_METER_PROVIDER = Name("the API of metrics", "_PROXY_METER_PROVIDER", _loss)
+UNSET_LOGGER_PROVIDER = Name("the API of logs", "_PROXY_LOGGER_PROVIDER", _loss)
+
 # Span processors.
 _loss = "GPU spans are exported as the SDK's objects, which is slower"
 SPAN_PROCESSORS = Name(
@@ -124,6 +133,12 @@ BATCH_EXPORT_LOCK = Name(
     "_batch_processor._export_lock",
     "GPU spans share the queue of the program's spans",
 )
+PROCESSOR_LIMITS = Name(
+    "TracerProvider", "_span_limits", "what processors add to GPU spans has the default limits"
+)
+_loss = "a GPU span that is one of the SDK's objects does not say how much a limit cut from it"
+DROPPED_ATTRIBUTES = Name("Span", "_attributes.dropped", _loss)
+DROPPED_LINKS = Name("Span", "_links.dropped", _loss)
 
 # Metric readers.
 METRIC_READERS = Name(
