@@ -47,6 +47,11 @@ def privately(function: Callable[Parameters, Result]) -> Callable[Parameters, Re
     return call
 
 
+def is_working_for_us() -> bool:
+    """Whether the caller runs inside a function that `privately` returned."""
+    return _drawing_for_us.get()
+
+
 def use_for_ids(tracer_provider: object) -> None:
     """Unless the user has chosen a generator."""
     ids = getattr(tracer_provider, "id_generator", None)
