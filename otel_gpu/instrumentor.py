@@ -6,6 +6,7 @@ from typing import Any
 from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from otel_gpu.lifecycle.run import Run
+from otel_gpu.sdk import global_providers
 
 _run: Run | None = None
 
@@ -19,21 +20,39 @@ class GPUInstrumentor(BaseInstrumentor):
     def instrumentation_dependencies(self) -> Collection[str]:
         return ()
 
+    def instrument(self, **kwargs: Any) -> None:
+        providers = kwargs.get("tracer_provider"), kwargs.get("meter_provider")
+        if _run is not None and providers != (None, None):  # The launcher came first.
+            _run.use_providers(*providers)
+        else:
+            super().instrument(**kwargs)
+
     def _instrument(self, **kwargs: Any) -> None:
         global _run
         _run = Run(kwargs.get("tracer_provider"), kwargs.get("meter_provider"))
+        if kwargs.get("tracer_provider") is None:
+            global_providers.TRACER.listen(_start_again_if_stopped)
 
     def _uninstrument(self, **kwargs: Any) -> None:
         global _run
+        global_providers.TRACER.stop_listening(_start_again_if_stopped)
         if _run is not None:
             _run.close()
             _run = None
 
 
+def _start_again_if_stopped() -> None:
+    """Some programs shut down whichever provider they find, before they set their own."""
+    global _run
+    if _run is not None and _run.is_stopped:
+        _run.close()
+        _run = Run(None, None)
+
+
 def flush(timeout: float = 10.0) -> bool:
     """Exports the GPU work launched so far, waiting up to `timeout` seconds for it to finish.
 
-    Returns whether all of it finished and was delivered.
+    Returns whether all of it finished and was delivered. With no exporter or recording, it is not.
     """
     return _run is None or _run.flush(timeout)
 

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Iterable
 from functools import partial
 
@@ -19,11 +20,12 @@ from otel_gpu.export.exit_deadline import HEALTHY_PACE
 from otel_gpu.export.fork_guard import guard_exporters
 from otel_gpu.export.metric_routes import MetricRoute
 from otel_gpu.export.outbox import Outbox, Request, Sender
-from otel_gpu.export.span_routes import SdkSender, sender_for
+from otel_gpu.export.span_routes import SpanRoutes
 from otel_gpu.export.summary import summarise
 from otel_gpu.lifecycle.providers import Providers
 from otel_gpu.messages import say
 from otel_gpu.recording.writer import Recording, run_id, tell_run_of_export
+from otel_gpu.schema import ResourceAttribute
 from otel_gpu.sdk import job
 from otel_gpu.sdk.objects import SCOPE
 
@@ -32,6 +34,8 @@ _TELEMETRY_MAX_AGE = 0.5  # So that several readers, or frequent flushes, share 
 # The tracer keeps series for each reader of its totals. The recording is 0, and the SDK's readers
 # go by their `id`.
 _SUMMARY = 1
+_TIME_TO_ADD_PROCESSORS = 10.0  # Programs often set a provider first, and fill it afterwards.
+_LAST_TRY = 1.0
 
 
 class Pipeline:
@@ -42,17 +46,33 @@ class Pipeline:
         self._providers = providers
         self._recording = recording
         self._lock = threading.RLock()
-        self._span_outboxes: dict[int, Outbox] = {}
+        self._span_routes = self._new_span_routes()
         self._metric_routes: dict[int, MetricRoute] = {}
+        # Those of earlier providers. Keeping them also keeps a new reader from getting an old `id`.
+        self._former_span_routes: list[SpanRoutes] = []
+        self._former_metric_routes: list[MetricRoute] = []
+        self._unrouted: deque[Request] = deque()
+        self._hold_unrouted_until = 0.0
         self._metrics_recorded = time.monotonic()
         self._telemetry = Telemetry(_TELEMETRY_MAX_AGE)
         self._rank = job.current().rank
+        self._recorded_host: Resource | None = None
         self._described: tuple[object, ...] = ()
         self._gpu_was_used = False
         self._finished = False
-        guard_exporters(providers.tracer, providers.meter)
-        if recording and providers.is_connected():
-            self._describe()  # So that the run can record, even if we never get another turn.
+        providers.on_change = self.follow_providers
+        self.follow_providers()
+
+    def follow_providers(self) -> None:
+        """Programs set providers, and add processors and readers, whenever they like."""
+        with self._lock:
+            if self._finished:
+                return
+            self._providers.connect()
+            guard_exporters(self._providers.tracer, self._providers.meter)
+            self._leave_former_providers()
+            if self._recording and self._providers.is_connected():
+                self._describe()  # So that the run can record, even if we never get another turn.
 
     def pump(self) -> None:
         with self._lock:
@@ -64,8 +84,10 @@ class Pipeline:
                 self._record_own_metrics()
 
     def flush(self, deadline: float, *, metrics: bool) -> bool:
-        """Returns whether everything was delivered."""
+        """Returns whether everything was delivered, and to somebody."""
         failures = self._failures()
+        # First, since what they give back goes out with the rest.
+        emptied = [box.wait_until_empty(deadline) for box in self._former_span_outboxes()]
         with self._lock:
             if self._finished:
                 return self._failures() == failures
@@ -74,14 +96,17 @@ class Pipeline:
             if metrics:
                 for route in self._metric_routes.values():
                     route.flush()
-        emptied = [box.wait_until_empty(deadline) for box in self._outboxes()]
-        return all(emptied) and self._failures() == failures
+        emptied += [box.wait_until_empty(deadline) for box in self._outboxes()]
+        return all(emptied) and self._failures() == failures and self._reaches_somebody()
 
     def finish(self) -> None:
         with self._lock:
+            if former := self._former_span_outboxes():
+                outbox.close_all(former)
             self._move_spans()
             self._finished = True
-            outbox.close_all(self._span_outboxes.values())
+            for stage in self._span_routes.stages:
+                outbox.close_all(stage)
             self._watch_devices()
             self._telemetry.finish()
             # Last, so that they count the spans that were lost just now.
@@ -98,8 +123,7 @@ class Pipeline:
             route.detach()
 
     def _move_spans(self) -> None:
-        self._providers.connect()
-        guard_exporters(self._providers.tracer, self._providers.meter)
+        self.follow_providers()
         if not self._run.has_sources:
             return
         if not self._gpu_was_used and not self._recording:
@@ -107,9 +131,38 @@ class Pipeline:
         self._gpu_was_used = True
         self._describe()
         self._find_routes()
-        for body, count in self._run.take_spans(self._providers.samples):
-            for box in self._span_outboxes.values():
-                box.put(Request(body, count))
+        self._unrouted.extend(map(Request._make, self._run.take_spans(self._providers.samples)))
+        if self._unrouted and self._providers.is_foreign():
+            say(
+                f"GPU spans cannot be given to a {type(self._providers.tracer).__name__}; pass one "
+                "of the SDK's providers to GPUInstrumentor, or set OTEL_GPU_OUTPUT to a folder",
+                once="foreign provider",
+            )
+        while self._unrouted and not self._awaits_processors():
+            self._span_routes.put(self._unrouted.popleft())
+
+    def _awaits_processors(self) -> bool:
+        if self._span_routes.has_destination or time.monotonic() >= self._hold_unrouted_until:
+            return False
+        return sum(len(request.body) for request in self._unrouted.copy()) < self._run.queue_bytes
+
+    def _new_span_routes(self) -> SpanRoutes:
+        providers = self._providers
+        return SpanRoutes(providers.tracer, providers.parent_contexts, self._make_outbox)
+
+    def _leave_former_providers(self) -> None:
+        """The spans that they have not delivered go to the new one, which also gets all totals."""
+        if self._span_routes.provider is not self._providers.tracer:
+            self._span_routes.divert(self._unrouted.append)
+            self._former_span_routes.append(self._span_routes)
+            self._span_routes = self._new_span_routes()
+            self._hold_unrouted_until = time.monotonic() + _TIME_TO_ADD_PROCESSORS
+        for reader in self._metric_routes.keys() - map(id, self._providers.metric_readers()):
+            route = self._metric_routes.pop(reader)
+            route.detach()
+            self._former_metric_routes.append(route)
+            if route.outbox:
+                route.outbox.begin_closing(_LAST_TRY)
 
     def _describe(self) -> None:
         """Encodes anew only when a provider, or our place in a job, has changed."""
@@ -121,6 +174,8 @@ class Pipeline:
         if self._described != described:
             self._described = described
             self._span_resource, self._metric_resource = map(job.describe, own)
+            if self._recording:
+                self._keep_recorded_host()
             self._run.describe(
                 encode_resource(self._span_resource),
                 encode_resource(self._metric_resource),
@@ -128,13 +183,15 @@ class Pipeline:
                 exports,
             )
 
+    def _keep_recorded_host(self) -> None:
+        """A recording whose totals name two hosts would be taken for that of two processes."""
+        if self._recorded_host is None or not self._run.has_sources:
+            name = ResourceAttribute.HOST_NAME
+            self._recorded_host = Resource({name: self._metric_resource.attributes[name]})
+        self._metric_resource = self._metric_resource.merge(self._recorded_host)
+
     def _find_routes(self) -> None:
-        """In each cycle, since programs add processors and readers whenever they like."""
-        for processor in self._providers.span_processors():
-            if id(processor) not in self._span_outboxes:
-                self._span_outboxes[id(processor)] = self._make_outbox(
-                    sender_for(processor, self._span_resource)
-                )
+        self._span_routes.update(self._providers.span_processors(), self._span_resource)
         for reader in self._providers.metric_readers():
             if id(reader) not in self._metric_routes:
                 self._metric_routes[id(reader)] = MetricRoute(
@@ -144,9 +201,9 @@ class Pipeline:
                     self._make_outbox,
                 )
 
-    def _make_outbox(self, sender: Sender) -> Outbox:
+    def _make_outbox(self, sender: Sender, takes_objects: bool = False) -> Outbox:
         # Who asks for every span would rather wait at exit than lose some, if they are moving.
-        pace = _SDK_PACE if isinstance(sender, SdkSender) else HEALTHY_PACE
+        pace = _SDK_PACE if takes_objects else HEALTHY_PACE
         return Outbox(
             sender,
             self._run.queue_bytes,
@@ -195,11 +252,26 @@ class Pipeline:
     def _metric_outboxes(self) -> list[Outbox]:
         return [route.outbox for route in list(self._metric_routes.values()) if route.outbox]
 
+    def _former_span_outboxes(self) -> list[Outbox]:
+        stages = (stage for routes in self._former_span_routes for stage in routes.stages)
+        return [box for stage in stages for box in stage]
+
     def _outboxes(self) -> list[Outbox]:
-        return [*self._span_outboxes.values(), *self._metric_outboxes()]
+        first, others = self._span_routes.stages
+        return [*first, *others, *self._metric_outboxes()]
+
+    def _reaches_somebody(self) -> bool:
+        if self._recording or not self._run.has_sources:
+            return True
+        if self._providers.is_foreign():
+            return False
+        return self._has_destination()
+
+    def _has_destination(self) -> bool:
+        return self._span_routes.has_destination or bool(self._metric_routes)
 
     def _failures(self) -> int:
-        return sum(box.failures for box in self._outboxes())
+        return sum(box.failures for box in (*self._former_span_outboxes(), *self._outboxes()))
 
     def _summarise(self) -> None:
         if not self._run.has_sources:
@@ -210,7 +282,7 @@ class Pipeline:
             title = f"recorded in {self._recording.folder}"
         elif self._recording or self._failures():
             title = "not all of this run's data was delivered"
-        elif not self._span_outboxes and not self._metric_routes:
+        elif not self._has_destination():
             title = "no exporter is set up, so this is all that is kept"
         else:
             return

@@ -1,6 +1,8 @@
 """The program's tracer and meter providers, and what we add to them."""
 
+import atexit
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from opentelemetry import metrics, trace
@@ -9,13 +11,17 @@ from opentelemetry.sdk.metrics.export import MetricReader
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from otel_gpu import _native
+from otel_gpu.lifecycle.connections import MeterConnection, TracerConnection
 from otel_gpu.lifecycle.sampled_spans import SampledSpans
 from otel_gpu.messages import say
-from otel_gpu.recording.writer import Recording, RecordingSpanProcessor, metric_recorder
+from otel_gpu.recording.writer import Recording
 from otel_gpu.schema import SpanName
-from otel_gpu.sdk import internals, job, private_random, span_fields, span_processors
-from otel_gpu.sdk.providers import readers_of
+from otel_gpu.sdk import global_providers, internals, job, private_random, span_fields, stand_ins
+from otel_gpu.sdk.parent_contexts import ParentContexts
+from otel_gpu.sdk.providers import sdk_provider_in
 from otel_gpu.sdk.sampling import sampling_bound
+
+_PLACES = (global_providers.TRACER, global_providers.METER)
 
 
 def _keep_links(span: ReadableSpan) -> None:
@@ -40,6 +46,9 @@ class SpanWatcher(SpanProcessor):
         if not _native.options().only_sampled:
             vars(self).update(on_start=self._note_start, on_end=self._note_end)
 
+    def with_shutdown(self, action: Callable[[], None]) -> "SpanWatcher":
+        return SpanWatcher(self._flush, action, self._sampled)
+
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         self._note_start(span)
         if span.context.trace_flags.sampled:
@@ -59,7 +68,7 @@ class SpanWatcher(SpanProcessor):
 
 
 class Providers:
-    """Where none is given the global one is used, which the program may set only later."""
+    """Those that GPU data goes to now: the given ones, or else the current global ones."""
 
     def __init__(
         self,
@@ -68,57 +77,76 @@ class Providers:
         watcher: SpanWatcher,
         recording: Recording | None,
     ) -> None:
-        self._tracer = tracer
-        self._meter = meter
+        self._given_tracer = self._given_meter = None
         self._watcher = watcher
         self._recording = recording
-        self._processors: span_processors.SpanProcessors | None = None
-        self._our_processors: list[SpanProcessor] = []
-        self._metric_recorder: MetricReader | None = None
+        self._tracers: list[TracerConnection] = []  # The earlier ones may still have open spans.
+        self._meter: MeterConnection | None = None
         self._harmless_sampler: object = None
+        self.parent_contexts = ParentContexts()
+        self.on_change: Callable[[], None] = self.connect
+        self.prefer(tracer, meter)
+        for place in _PLACES:
+            place.listen(self._changed)
 
     @property
     def tracer(self) -> Any:
-        return self._tracer or trace.get_tracer_provider()
+        return sdk_provider_in(self._outer_tracer)
 
     @property
     def meter(self) -> Any:
-        return self._meter or metrics.get_meter_provider()
+        return sdk_provider_in(self._given_meter or metrics.get_meter_provider())
+
+    @property
+    def _outer_tracer(self) -> Any:
+        return self._given_tracer or trace.get_tracer_provider()
+
+    def prefer(self, tracer: Any, meter: Any) -> None:
+        """To the global ones. What the API gives while none is set only stands for those."""
+        if tracer is not None and not _stands_for_global(tracer, global_providers.TRACER):
+            self._given_tracer = tracer
+        if meter is not None and not _stands_for_global(meter, global_providers.METER):
+            self._given_meter = meter
 
     def connect(self) -> None:
-        job.resource_of(self.tracer)  # A default resource needs threads, which exit refuses.
-        if not self._processors and (found := span_processors.find(self.tracer)):
-            self._processors = found
-            self._our_processors.append(self._watcher)
-            if self._recording:
-                self._our_processors.append(RecordingSpanProcessor(self._recording))
-            # First, so that at shutdown our last spans find the exporters still open.
-            found.set_ours(self._our_processors)
-        if (
-            self._recording
-            and not self._metric_recorder
-            and hasattr(self.meter, "add_metric_reader")
-            and (recorder := metric_recorder(self._recording))
-        ):
-            self._metric_recorder = recorder
-            self.meter.add_metric_reader(recorder)
-            private_random.use_for_exemplars(self.meter, [recorder])
+        tracer, meter = self.tracer, self.meter
+        job.resource_of(tracer)  # A default resource needs threads, which exit refuses.
+        is_first = self._meter is None
+        if is_new_tracer := not self._tracers or self._tracers[-1].provider is not tracer:
+            watcher = self._watcher.with_shutdown(partial(self._shutting_down, tracer))
+            self._tracers.append(
+                TracerConnection(tracer, watcher, self._recording, self.parent_contexts)
+            )
+        if is_new_meter := not self._meter or self._meter.provider is not meter:
+            if self._meter:
+                self.record_metrics()
+                self._meter.close()
+            self._meter = MeterConnection(meter, self._watcher.force_flush, self._recording)
+        if (is_new_tracer or is_new_meter) and not is_first:
+            # Handlers run last in, first out, and a new provider's own would close it before ours.
+            atexit.unregister(self._stop)
+            atexit.register(self._stop)
+        self._tracers[-1].look_at_processors()
+        self.parent_contexts.forget_old()
 
     def disconnect(self) -> None:
-        if self._processors:
-            self._processors.set_ours(())
-        for processor in self._our_processors:
-            processor.shutdown()
-        if self._metric_recorder:
-            self.meter.remove_metric_reader(self._metric_recorder)
+        for place in _PLACES:
+            place.stop_listening(self._changed)
+        self.on_change = lambda: None
+        atexit.unregister(self._stop)
+        for connection in self._tracers:
+            connection.close()
+        if self._meter:
+            self._meter.close()
+        self.parent_contexts.close()
 
     def span_processors(self) -> list[SpanProcessor]:
         """The program's own."""
-        return self._processors.of_the_program() if self._processors else []
+        return self._tracers[-1].processors_of_the_program()
 
     def metric_readers(self) -> list[MetricReader]:
         """The program's own."""
-        return [reader for reader in readers_of(self.meter) if reader is not self._metric_recorder]
+        return self._meter.readers_of_the_program() if self._meter else []
 
     def samples(self, trace_id: int, name: str = SpanName.WORK) -> bool:
         """Whether to keep a trace that has no application span at its root."""
@@ -141,21 +169,48 @@ class Providers:
 
     def is_connected(self) -> bool:
         """Whether the program has its tracer provider by now."""
-        return bool(self._our_processors)
+        return self._tracers[-1].is_open
+
+    def is_foreign(self) -> bool:
+        """Whether the program traces through a provider that has no place for our spans."""
+        idle = (trace.ProxyTracerProvider, trace.NoOpTracerProvider)
+        return not self._tracers[-1].is_known and not isinstance(self.tracer, idle)
 
     def sampling_bound(self) -> int | None:
         """For the run's thread, which cannot ask the sampler. None if it is not a stock one."""
         return sampling_bound(getattr(self.tracer, "sampler", None))
 
     def record_metrics(self) -> None:
-        if self._metric_recorder:
-            self._metric_recorder.collect()
+        if self._meter:
+            self._meter.record()
 
     def flush(self) -> None:
-        for provider in (self.tracer, self.meter):
+        for provider in (*(one.provider for one in self._tracers[::-1] if one.is_open), self.meter):
             if hasattr(provider, "force_flush"):
                 provider.force_flush()
 
     def flush_recording(self) -> None:
-        for processor in self._our_processors:
-            processor.force_flush()
+        for connection in self._tracers:
+            connection.flush_recording()
+
+    def _changed(self) -> None:
+        self.on_change()
+
+    def _stop(self) -> None:
+        self._watcher.shutdown()
+
+    def _shutting_down(self, provider: object) -> None:
+        if provider is not self.tracer:
+            return
+        if provider is stand_ins.behind(self._outer_tracer):
+            self._stop()
+            return
+        # A wrapper outlives the provider inside it, as when Logfire is configured again.
+        self._watcher.force_flush()
+        self._tracers[-1].is_open = False
+
+
+def _stands_for_global(provider: object, place: global_providers.GlobalProvider) -> bool:
+    with internals.switching_off():
+        return isinstance(provider, stand_ins.StandIn) or type(provider) is place.unset_class()
+    return False

@@ -1,20 +1,26 @@
 """Turns our OTLP requests into the SDK's objects, for exporters that do not speak OTLP."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from opentelemetry import trace
+from opentelemetry.attributes import BoundedAttributes
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.metrics.v1 import metrics_pb2
+from opentelemetry.proto.trace.v1 import trace_pb2
 from opentelemetry.sdk.metrics import Exemplar
 from opentelemetry.sdk.metrics import export as sdk
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace import Event, ReadableSpan
+from opentelemetry.sdk.util import BoundedList
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from otel_gpu import __version__
 from otel_gpu.schema import SCOPE_NAME
+from otel_gpu.sdk import internals
 
 SCOPE = InstrumentationScope(SCOPE_NAME, __version__)
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
@@ -25,27 +31,23 @@ def attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
 
 
 def spans(body: bytes, resource: Resource) -> list[ReadableSpan]:
-    return [
-        ReadableSpan(
-            name=span.name,
-            context=_span_context(span.trace_id, span.span_id),
-            parent=_span_context(span.trace_id, span.parent_span_id)
-            if span.parent_span_id
-            else None,
-            resource=resource,
-            attributes=attributes(span.attributes),
-            links=[
-                trace.Link(_span_context(link.trace_id, link.span_id), {}) for link in span.links
-            ],
-            start_time=span.start_time_unix_nano,
-            end_time=span.end_time_unix_nano,
-            instrumentation_scope=SCOPE,
-        )
-        for span in ExportTraceServiceRequest.FromString(body)
-        .resource_spans[0]
-        .scope_spans[0]
-        .spans
-    ]
+    return [_span(span, resource) for span in _span_messages(body)]
+
+
+def count_spans(body: bytes) -> int:
+    return len(_span_messages(body))
+
+
+def encode(spans: Sequence[ReadableSpan]) -> bytes:
+    return bytes(encode_spans(spans).SerializeToString())
+
+
+def note_dropped(span: ReadableSpan, attributes: int, links: int) -> None:
+    """Adds to what its limits have cut. The SDK counts only what it cuts itself."""
+    for name, count in (internals.DROPPED_ATTRIBUTES, attributes), (internals.DROPPED_LINKS, links):
+        if count:
+            with internals.switching_off():
+                name.set(span, name.get(span) + count)
 
 
 def metrics(messages: Iterable[metrics_pb2.Metric]) -> sdk.ScopeMetrics:
@@ -60,11 +62,61 @@ def number(point: metrics_pb2.NumberDataPoint) -> float:
 def _value(value: AnyValue) -> Any:
     if value.HasField("array_value"):
         return tuple(map(_value, value.array_value.values))
+    if value.HasField("kvlist_value"):
+        return attributes(value.kvlist_value.values)
     return getattr(value, value.WhichOneof("value") or "string_value")
 
 
-def _span_context(trace_id: bytes, span_id: bytes) -> trace.SpanContext:
-    return trace.SpanContext(int.from_bytes(trace_id), int.from_bytes(span_id), False, _SAMPLED)
+def _span_messages(body: bytes) -> Sequence[trace_pb2.Span]:
+    return ExportTraceServiceRequest.FromString(body).resource_spans[0].scope_spans[0].spans
+
+
+def _span(message: trace_pb2.Span, resource: Resource) -> ReadableSpan:
+    """With the events and the status that a processor may have given it."""
+    trace_id, state = message.trace_id, message.trace_state
+    own: Any = attributes(message.attributes)
+    links: Any = [
+        trace.Link(
+            _span_context(link.trace_id, link.span_id, link.trace_state),
+            attributes(link.attributes),
+        )
+        for link in message.links
+    ]
+    if message.dropped_attributes_count:
+        own = BoundedAttributes(None, own)
+        own.dropped = message.dropped_attributes_count
+    if message.dropped_links_count:
+        links = BoundedList.from_seq(None, links)
+        links.dropped = message.dropped_links_count
+    parent_id = message.parent_span_id
+    return ReadableSpan(
+        name=message.name,
+        context=_span_context(trace_id, message.span_id, state),
+        parent=_span_context(trace_id, parent_id, state) if parent_id else None,
+        resource=resource,
+        attributes=own,
+        events=[Event(e.name, attributes(e.attributes), e.time_unix_nano) for e in message.events],
+        links=links,
+        status=_status(message.status.code, message.status.message),
+        start_time=message.start_time_unix_nano,
+        end_time=message.end_time_unix_nano,
+        instrumentation_scope=SCOPE,
+    )
+
+
+def _span_context(trace_id: bytes, span_id: bytes, state: str) -> trace.SpanContext:
+    ids = int.from_bytes(trace_id), int.from_bytes(span_id)
+    return trace.SpanContext(*ids, False, _SAMPLED, _trace_state(state))
+
+
+@lru_cache(256)
+def _trace_state(header: str) -> trace.TraceState:
+    return trace.TraceState.from_header([header])
+
+
+@lru_cache(16)
+def _status(code: int, description: str) -> trace.Status:
+    return trace.Status(trace.StatusCode(code), description or None)
 
 
 def _data(metric: metrics_pb2.Metric) -> sdk.Sum | sdk.Gauge | sdk.Histogram:

@@ -1,23 +1,44 @@
 """What the SDK's providers hold. They have no public way to list it."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
+from opentelemetry import metrics, trace
 from opentelemetry.metrics import MeterProvider
+from opentelemetry.sdk import metrics as sdk_metrics
 from opentelemetry.sdk.metrics.export import MetricReader
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import SpanProcessor
+from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
-from otel_gpu.sdk import internals
+from otel_gpu.sdk import global_providers, internals, stand_ins
+
+_SDK_PROVIDERS = (TracerProvider, sdk_metrics.MeterProvider)
 
 
 def logger_provider() -> object:
-    """The global one, or None if the API of logs is not loaded. Importing it could warn."""
-    for name in internals.LOGS_MODULES:
-        if get := getattr(sys.modules.get(name), "get_logger_provider", None):
-            return get()
-    return None
+    """The global one, or None if the API of logs is not loaded."""
+    place = global_providers.logger()
+    return place and stand_ins.behind(place.get())
+
+
+def sdk_provider_in(provider: Any) -> Any:
+    """The SDK's provider that this one wraps, as Logfire's do, or else this one.
+
+    A wrapper of several may route by tenant, so none of them is ours to choose.
+    """
+    provider = stand_ins.behind(provider)
+    kind = trace.TracerProvider if hasattr(provider, "get_tracer") else metrics.MeterProvider
+    met, found = {id(provider)}, []
+    unopened = [provider]
+    while unopened:
+        if isinstance(one := unopened.pop(), _SDK_PROVIDERS):
+            found.append(one)
+            continue
+        for part in map(stand_ins.behind, list(getattr(one, "__dict__", {}).values())):
+            if isinstance(part, kind) and id(part) not in met:
+                met.add(id(part))
+                unopened.append(part)
+    return found[0] if len(found) == 1 else provider
 
 
 def processors_of(tracer_provider: object) -> list[SpanProcessor]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 
 from otel_gpu.sdk import internals
 from otel_gpu.sdk.patches import Patches
@@ -32,6 +33,25 @@ def find(tracer_provider: object) -> SpanProcessors | None:
     return None
 
 
+def takes_starts(processor: object) -> bool:
+    """Whether it does anything while a span can still change."""
+    return any(_has_own(processor, method) for method in ("on_start", internals.ON_ENDING))
+
+
+def takes_ends(processor: object) -> bool:
+    return _function(processor, "on_end") is not SpanProcessor.on_end
+
+
+def _has_own(processor: object, method: str) -> bool:
+    stock = (SpanProcessor, BatchSpanProcessor, SimpleSpanProcessor)
+    return _function(processor, method) not in (None, *(getattr(s, method, None) for s in stock))
+
+
+def _function(processor: object, method: str) -> object:
+    bound = getattr(processor, method, None)
+    return getattr(bound, "__func__", bound)
+
+
 class _Listed:
     def __init__(self, tracer_provider: object, lock: Any) -> None:
         self._provider = tracer_provider
@@ -39,7 +59,8 @@ class _Listed:
         self._ours: Sequence[SpanProcessor] = ()
 
     def of_the_program(self) -> list[SpanProcessor]:
-        return [one for one in processors_of(self._provider) if one not in self._ours]
+        ours = set(map(id, self._ours))
+        return [one for one in processors_of(self._provider) if id(one) not in ours]
 
     def set_ours(self, ours: Sequence[SpanProcessor]) -> None:
         with self._lock:
@@ -70,7 +91,9 @@ class TracerProviderProcessors(SpanProcessor):
     """The program's processors as one. Messages show this class's name."""
 
     def __init__(self, combined: SpanProcessor) -> None:
-        vars(self).update(on_end=combined.on_end, force_flush=combined.force_flush)
+        for name in ("on_start", internals.ON_ENDING, "on_end", "force_flush"):
+            if method := getattr(combined, name, None):
+                setattr(self, name, method)
 
 
 def _calling_each(methods: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
