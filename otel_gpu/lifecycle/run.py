@@ -68,6 +68,14 @@ class Run:
         after_fork = weakref.WeakMethod(self._after_fork)
         os.register_at_fork(after_in_child=lambda: (method := after_fork()) and method())
 
+    @property
+    def is_stopped(self) -> bool:
+        return self._stopped.is_set()
+
+    def use_providers(self, tracer: TracerProvider | None, meter: MeterProvider | None) -> None:
+        self._providers.prefer(tracer, meter)
+        self._pipeline.follow_providers()
+
     def set_paused(self, paused: bool) -> None:
         self._native.paused = paused
 
