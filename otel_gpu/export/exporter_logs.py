@@ -5,7 +5,9 @@ from enum import Enum
 
 from otel_gpu.export import outbox
 from otel_gpu.messages import say
-from otel_gpu.sdk import internals
+from otel_gpu.sdk import internals, private_random
+
+_program_has_exporters = False
 
 
 def hide_malformed_headers() -> None:
@@ -19,6 +21,16 @@ def say_failures_once() -> None:
         logging.getLogger(name).addFilter(_unless_failure)
 
 
+def leave_others_alone() -> None:
+    """Once the program has a provider of its own, its exporters log as they do untraced."""
+    global _program_has_exporters
+    _program_has_exporters = True
+
+
+def _is_the_programs() -> bool:
+    return _program_has_exporters and not private_random.is_working_for_us()
+
+
 def _unless_malformed_header(record: logging.LogRecord) -> bool:
     if not str(record.msg).startswith("Header format invalid"):
         return True
@@ -27,6 +39,8 @@ def _unless_malformed_header(record: logging.LogRecord) -> bool:
 
 
 def _unless_failure(record: logging.LogRecord) -> bool:
+    if _is_the_programs():
+        return True
     message = str(record.msg)
     if message.startswith("Failed to export"):
         # Only the status code: an error's text may quote a header.
