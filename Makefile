@@ -29,7 +29,7 @@ demo: develop
 test: develop
 	$(PYTEST) -m 'not slow'
 
-test-slow: develop .venv/pytorch
+test-slow: develop .venv/pytorch .venv/bridges
 	$(PYTEST) -m slow
 
 check:
@@ -80,6 +80,10 @@ develop: .venv/develop
 # The two wheels install files of the same names, so each has a prefix of its own.
 $(MPIS): .venv/mpi/%: | .venv/tools
 	$(UV) --prefix $@ $*
+
+# Apart, since Logfire would cap the SDK and load itself into pytest. Sentry 3 has no span processor.
+.venv/bridges: | .venv/tools
+	$(UV) --target $@ --no-deps logfire-sdk executing 'sentry-sdk<3'
 
 .venv/lint .venv/pytorch: .venv/%: .venv/tools
 	$(UV) --group $*
