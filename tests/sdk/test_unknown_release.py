@@ -15,10 +15,12 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from otel_gpu.export import destinations
 from otel_gpu.export.fork_guard import guard_exporters
 from otel_gpu.export.metric_routes import MetricRoute
-from otel_gpu.export.span_routes import sender_for
+from otel_gpu.export.span_routes import StartingSender, sender_for
 from otel_gpu.sdk import (
+    global_providers,
     internals,
     job,
+    objects,
     private_random,
     providers,
     sampling,
@@ -77,6 +79,12 @@ def meet_everything(receivers, said, monkeypatch):
         for one in providers.readers_of(meter):
             MetricRoute(one, print, tracer.resource, lambda sender: None).detach()
         internals.EXPORTER_TEMPORALITY.find(exporter)
+        StartingSender(tracer, tracer.resource, None, print)
+        objects.note_dropped(tracer.get_tracer("app").start_span("cut"), 1, 1)
+        for place in global_providers.TRACER, global_providers.METER, global_providers.logger():
+            place.listen(print), place.stop_listening(print)
+            with internals.switching_off():
+                place.unset_class()
         return said()
 
     yield meet
