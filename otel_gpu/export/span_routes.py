@@ -109,8 +109,13 @@ class _Divertible:
 
 
 def sender_for(processor: Any, resource: Resource) -> Sender:
-    stock = type(processor) in (BatchSpanProcessor, SimpleSpanProcessor)
+    stock = _is_stock(processor, BatchSpanProcessor, SimpleSpanProcessor)
     return (stock and direct_sender(processor.span_exporter)) or SdkSender(processor, resource)
+
+
+def _is_stock(processor: object, *kinds: type) -> bool:
+    """Not one whose `on_end` has been replaced, as Traceloop does to redact spans."""
+    return type(processor) in kinds and "on_end" not in vars(processor)
 
 
 class SdkSender:
@@ -120,7 +125,7 @@ class SdkSender:
         self.name: str = type(getattr(processor, "span_exporter", processor)).__name__
         self._processor = processor
         self._resource = resource
-        batching = type(processor) is BatchSpanProcessor
+        batching = _is_stock(processor, BatchSpanProcessor)
         self._batch_lock = internals.BATCH_EXPORT_LOCK.find(processor) if batching else None
         self._export_privately = privately(self._export)
 
@@ -138,7 +143,7 @@ class SdkSender:
             # Past its queue, which is for the program's spans, but never at the same time as it.
             with self._batch_lock:
                 return self._refused(spans)
-        if type(processor) is SimpleSpanProcessor:  # It would not tell us of a failure.
+        if _is_stock(processor, SimpleSpanProcessor):  # It would not tell us of a failure.
             return sum(self._refused((span,)) for span in spans)
         # The outbox suppresses instrumentation, and Logfire's processors drop what they get then.
         token = context.attach(context.Context())
@@ -178,12 +183,13 @@ class StartingSender:
 
     def send(self, body: bytes, time_limit: float) -> int:
         processors = self._processors
+        unchanged = objects.spans(body, self._resource)
         spans = self._start_privately(
-            objects.spans(body, self._resource),
+            unchanged,
             [processor for processor, _ in processors],
             self._contexts.finder(),
             self._limits,
         )
-        self._pass_on(Request(objects.encode(spans), len(spans)))
+        self._pass_on(Request(objects.with_changes(body, unchanged, spans), len(unchanged)))
         ending = (sender for one, sender in processors if span_processors.takes_ends(one))
         return max((sender.deliver(spans) for sender in ending), default=0)

@@ -147,12 +147,14 @@ class Pipeline:
         return sum(len(request.body) for request in self._unrouted.copy()) < self._run.queue_bytes
 
     def _new_span_routes(self) -> SpanRoutes:
-        providers = self._providers
-        return SpanRoutes(providers.tracer, providers.parent_contexts, self._make_outbox)
+        return SpanRoutes(self._open_tracer(), self._providers.parent_contexts, self._make_outbox)
+
+    def _open_tracer(self) -> object:
+        return self._providers.tracer if self._providers.is_connected() else None
 
     def _leave_former_providers(self) -> None:
         """The spans that they have not delivered go to the new one, which also gets all totals."""
-        if self._span_routes.provider is not self._providers.tracer:
+        if self._span_routes.provider is not self._open_tracer():
             self._span_routes.divert(self._unrouted.append)
             self._former_span_routes.append(self._span_routes)
             self._span_routes = self._new_span_routes()

@@ -168,7 +168,7 @@ class Providers:
             return True
 
     def is_connected(self) -> bool:
-        """Whether the program has its tracer provider by now."""
+        """Whether the program has its tracer provider by now, and has not shut it down."""
         return self._tracers[-1].is_open
 
     def is_foreign(self) -> bool:

@@ -31,15 +31,34 @@ def attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
 
 
 def spans(body: bytes, resource: Resource) -> list[ReadableSpan]:
-    return [_span(span, resource) for span in _span_messages(body)]
+    return [_span(span, resource) for span in _spans_in(ExportTraceServiceRequest.FromString(body))]
 
 
 def count_spans(body: bytes) -> int:
-    return len(_span_messages(body))
+    return len(_spans_in(ExportTraceServiceRequest.FromString(body)))
 
 
-def encode(spans: Sequence[ReadableSpan]) -> bytes:
-    return bytes(encode_spans(spans).SerializeToString())
+def with_changes(
+    body: bytes, before: Iterable[ReadableSpan], after: Iterable[ReadableSpan]
+) -> bytes:
+    """The request that `before` came from, with what processors have made of those spans.
+
+    Most only add the same few attributes to each, and encoding a whole span again is slow.
+    """
+    request = ExportTraceServiceRequest.FromString(body)
+    changed = {span.context.span_id: span for span in after}
+    encoded: dict[str, Sequence[KeyValue]] = {}
+    for message, old in zip(_spans_in(request), before, strict=True):
+        new = changed.get(old.context.span_id, old)
+        added = _added_attributes(old, new)
+        if added is None:
+            message.CopyFrom(_encoded(new))
+        elif added:
+            if (key := repr(added)) not in encoded:
+                only_those = ReadableSpan("", new.context, resource=new.resource, attributes=added)
+                encoded[key] = _encoded(only_those).attributes
+            message.attributes.extend(encoded[key])
+    return request.SerializeToString()
 
 
 def note_dropped(span: ReadableSpan, attributes: int, links: int) -> None:
@@ -60,15 +79,32 @@ def number(point: metrics_pb2.NumberDataPoint) -> float:
 
 
 def _value(value: AnyValue) -> Any:
-    if value.HasField("array_value"):
+    kind = value.WhichOneof("value") or "string_value"
+    if kind == "array_value":
         return tuple(map(_value, value.array_value.values))
-    if value.HasField("kvlist_value"):
-        return attributes(value.kvlist_value.values)
-    return getattr(value, value.WhichOneof("value") or "string_value")
+    return attributes(value.kvlist_value.values) if kind == "kvlist_value" else getattr(value, kind)
 
 
-def _span_messages(body: bytes) -> Sequence[trace_pb2.Span]:
-    return ExportTraceServiceRequest.FromString(body).resource_spans[0].scope_spans[0].spans
+def _spans_in(request: ExportTraceServiceRequest) -> Sequence[trace_pb2.Span]:
+    return request.resource_spans[0].scope_spans[0].spans
+
+
+def _encoded(span: ReadableSpan) -> trace_pb2.Span:
+    return _spans_in(encode_spans([span]))[0]
+
+
+def _added_attributes(old: ReadableSpan, new: ReadableSpan) -> dict[str, Any] | None:
+    """None if anything else has changed."""
+    if new.events or _outline(old) != _outline(new):
+        return None
+    added = dict(new.attributes or {})
+    kept = all(added.pop(key, None) == value for key, value in (old.attributes or {}).items())
+    return added if kept else None
+
+
+def _outline(span: ReadableSpan) -> tuple[object, ...]:
+    dropped = span.dropped_attributes, span.dropped_links
+    return span.name, span.end_time, span.status.is_unset, len(span.links), *dropped
 
 
 def _span(message: trace_pb2.Span, resource: Resource) -> ReadableSpan:

@@ -7,7 +7,7 @@ Both pass on every attribute but their own, whose names start with `_ours_` so t
 
 from collections.abc import Callable
 from functools import partial
-from operator import methodcaller
+from operator import attrgetter, methodcaller
 from types import MethodType
 from typing import Any
 
@@ -19,6 +19,18 @@ from otel_gpu.sdk.global_providers import GlobalProvider
 _MAKERS = ("get_tracer", "get_meter", "get_logger", "create_")
 
 
+class _SpanStarter:
+    """All that the SDK's `start_as_current_span` needs of its tracer, and with no Python frame.
+
+    A decorator calls that method at import, and starts its spans much later.
+    """
+
+    start_span = property(attrgetter("follower._ours_target.start_span"))
+
+    def __init__(self, follower: object) -> None:
+        self.follower = follower
+
+
 class _Follower:
     """Stands for a tracer, logger, meter or instrument, and knows the call that made it.
 
@@ -28,9 +40,8 @@ class _Follower:
     def __init__(self, target: Any, maker: Any, call: Callable[[Any], Any]) -> None:
         vars(self).update(_ours_target=target, _ours_maker=maker, _ours_call=call, _ours_made={})
         if type(target) is Tracer:
-            # A decorator calls this at import, and starts its spans much later. The SDK's method
-            # does so through `self.start_span`.
-            vars(self)["start_as_current_span"] = MethodType(Tracer.start_as_current_span, self)
+            start = MethodType(Tracer.start_as_current_span, _SpanStarter(self))
+            vars(self)["start_as_current_span"] = start
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

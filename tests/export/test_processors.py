@@ -4,15 +4,17 @@ import json
 
 import pytest
 from opentelemetry import baggage, context, trace
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from otel_gpu.export.span_routes import SpanRoutes
+from otel_gpu.export.span_routes import SpanRoutes, StartingSender
 from otel_gpu.sdk import internals, parent_contexts
 from support import programs
 from support.in_process import stock_exporter
+from support.otlp import Data
 
 BAGGAGE = """
     from opentelemetry import baggage, context, propagate
@@ -137,9 +139,43 @@ def test_only_a_processor_of_starts_leaves_the_fast_path(said, receiver):
     stock = BatchSpanProcessor(stock_exporter(receiver))
     routes.update([stock, Ending(InMemorySpanExporter())], Resource({}))
     assert routes.stages == ([], [False, True])
-    routes.update([stock, Starting(), Starting()], Resource({}))
-    assert routes.stages == ([True], [False, True])
+    patched = SimpleSpanProcessor(stock_exporter(receiver))
+    patched.on_end = print
+    routes.update([stock, Starting(), Starting(), patched], Resource({}))
+    assert routes.stages == ([True], [False, True, True])
     stock.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("change", "name", "attributes"),
+    [
+        (lambda span: None, "kernel", {"size": 1}),
+        (lambda span: span.set_attribute("more", "x"), "kernel", {"size": 1, "more": "x"}),
+        (lambda span: span.set_attribute("size", 2), "kernel", {"size": 2}),
+        (lambda span: span.update_name("renamed"), "renamed", {"size": 1}),
+    ],
+)
+def test_each_change_is_passed_on_with_the_rest_of_the_span(change, name, attributes):
+    message = {
+        **{"name": "kernel", "trace_id": b"t" * 16, "span_id": b"s" * 8, "trace_state": "a=b"},
+        **{"start_time_unix_nano": 1, "end_time_unix_nano": 2, "dropped_attributes_count": 3},
+        "attributes": [{"key": "size", "value": {"int_value": 1}}],
+    }
+    request = ExportTraceServiceRequest(resource_spans=[{"scope_spans": [{"spans": [message]}]}])
+    processor, got = SpanProcessor(), Data()
+    processor.on_start = lambda span, parent_context: change(span)
+    sender = StartingSender(
+        None, Resource({}), parent_contexts.ParentContexts(), lambda r: got.add("traces", r.body)
+    )
+    sender.add(processor)
+    assert sender.send(request.SerializeToString(), 1) == 0
+    (span,) = got.traces[0].resource_spans[0].scope_spans[0].spans
+    assert (got.one(name).attributes, len(span.attributes)) == (attributes, len(attributes))
+    assert (span.trace_state, span.dropped_attributes_count, span.end_time_unix_nano) == (
+        "a=b",
+        3,
+        2,
+    )
 
 
 @pytest.fixture

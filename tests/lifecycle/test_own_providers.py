@@ -405,6 +405,12 @@ def test_a_wrapper_around_the_launchers_provider_keeps_it(start, receiver):
         ("instrumentor", "", "no exporter is set up"),
         ("instrumentor", "trace.set_tracer_provider(TracerProvider())", "no exporter is set up"),
         (
+            "instrumentor",
+            "trace.set_tracer_provider(Wrapper(inner := tracers()))\n"
+            "cuda.init(), otel_gpu.flush(), inner.shutdown()",
+            "no exporter is set up",
+        ),
+        (
             "launcher",
             "trace.set_tracer_provider(Wrapper(tracers(), tracers()))",
             "GPU spans cannot be given to a Wrapper",
