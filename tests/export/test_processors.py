@@ -157,8 +157,13 @@ def test_only_a_processor_of_starts_leaves_the_fast_path(said, receiver):
 )
 def test_each_change_is_passed_on_with_the_rest_of_the_span(change, name, attributes):
     message = {
-        **{"name": "kernel", "trace_id": b"t" * 16, "span_id": b"s" * 8, "trace_state": "a=b"},
-        **{"start_time_unix_nano": 1, "end_time_unix_nano": 2, "dropped_attributes_count": 3},
+        "name": "kernel",
+        "trace_id": b"t" * 16,
+        "span_id": b"s" * 8,
+        "trace_state": "a=b",
+        "start_time_unix_nano": 1,
+        "end_time_unix_nano": 2,
+        "dropped_attributes_count": 3,
         "attributes": [{"key": "size", "value": {"int_value": 1}}],
     }
     request = ExportTraceServiceRequest(resource_spans=[{"scope_spans": [{"spans": [message]}]}])
