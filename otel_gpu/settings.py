@@ -144,15 +144,3 @@ def encode_pairs(values: Mapping[str, str]) -> str:
 
 def sdk_disabled() -> bool:
     return os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
-
-
-def try_no_server_if_only_recording(environ: Mapping[str, str] = os.environ) -> None:
-    """Must run before any distro, which would default to a local collector."""
-    signals = ("TRACES", "METRICS", "LOGS")
-    endpoints = [
-        "OTEL_EXPORTER_OTLP_ENDPOINT",
-        *(f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT" for signal in signals),
-    ]
-    if OUTPUT.read(environ) and not any(map(environ.get, endpoints)):
-        for signal in signals:
-            os.environ.setdefault(f"OTEL_{signal}_EXPORTER", "none")

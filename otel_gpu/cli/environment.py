@@ -21,7 +21,6 @@ def prepare(folder: Path, run_id: str, *, keep: bool) -> None:
     os.environ[settings.ENABLED.name] = "true"
     if keep:
         os.environ[settings.OUTPUT.name] = str(folder)
-    settings.try_no_server_if_only_recording()
     _native.set_options(settings.encoded())
     vendors.install_hooks()
     python_path = filter(None, (str(_STARTUP), os.environ.get("PYTHONPATH")))

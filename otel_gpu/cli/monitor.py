@@ -114,6 +114,5 @@ def _set_defaults(interval: float) -> None:
     os.environ["OTEL_TRACES_EXPORTER"] = os.environ["OTEL_LOGS_EXPORTER"] = "none"
     if ResourceAttribute.SERVICE_NAME not in OTELResourceDetector().detect().attributes:
         os.environ["OTEL_SERVICE_NAME"] = "otel-gpu-monitor"
-    settings.try_no_server_if_only_recording()
     if settings.sdk_disabled():
         os.environ["OTEL_METRICS_EXPORTER"] = "none"

@@ -64,10 +64,10 @@ def _prepare_launch() -> None:
     environ = {**os.environ, **variables}
     if not settings.SWITCH_WORDS.get(environ.get(switch, "").strip().lower()):
         return
-    settings.try_no_server_if_only_recording(environ)
-    from otel_gpu.launch.interpreter import why_untraced
+    from otel_gpu.launch import interpreter, only_recording
 
-    if command and (reason := why_untraced(command)):
+    only_recording.tell_other_distro(environ)
+    if command and (reason := interpreter.why_untraced(command)):
         say(f"this program is not traced: {reason}")
 
 

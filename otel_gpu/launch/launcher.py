@@ -19,8 +19,6 @@ def start() -> None:
         if os.getenv(settings.OUTPUT.name) and not os.getenv(settings.ENABLED.name):
             atexit.register(_explain_missing_recording)
         return
-    # The launcher has done this, but the Kubernetes Operator starts programs without it.
-    settings.try_no_server_if_only_recording()
     try:
         from otel_gpu.instrumentor import GPUInstrumentor
         from otel_gpu.launch import sdk_setup
@@ -44,6 +42,9 @@ def start_under_run() -> None:
     from opentelemetry.instrumentation.auto_instrumentation import initialize
 
     from otel_gpu import _native
+    from otel_gpu.launch import only_recording
+
+    only_recording.tell_other_distro()
 
     # The command may be another installation's, and the vendors must load this one's tracer.
     ours = os.path.abspath(os.fsdecode(_native.library_path()))

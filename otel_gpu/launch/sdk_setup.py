@@ -10,6 +10,7 @@ from typing import Any
 from opentelemetry import metrics, trace
 
 from otel_gpu.export import exporter_logs
+from otel_gpu.launch import only_recording
 from otel_gpu.lifecycle import exits
 from otel_gpu.messages import say
 from otel_gpu.recording.writer import run_id
@@ -69,7 +70,7 @@ def _places() -> dict[str, GlobalProvider]:
 
 def _configure(configurator: Any) -> None:
     defaults = {f"OTEL_{signal}_EXPORTER" for signal in ("TRACES", "METRICS")} - set(os.environ)
-    os.environ.update(dict.fromkeys(defaults, "otlp"))
+    os.environ.update(dict.fromkeys(defaults, only_recording.default_exporter()))
     exporter_logs.hide_malformed_headers()
     try:
         configurator().configure()

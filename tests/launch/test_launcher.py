@@ -4,6 +4,7 @@ import runpy
 import sys
 
 import pytest
+from devices.helpers import COMMAND
 
 from otel_gpu import settings
 from otel_gpu.launch import flags
@@ -158,11 +159,14 @@ def test_another_distro_keeps_its_place(on_fake_cuda):
 
 
 @pytest.mark.usefixtures("other_distro")
-def test_another_distro_tries_no_server_when_recording(tmp_path):
+@pytest.mark.parametrize(
+    "start", [[programs.LAUNCHER, "--gpu_output=out"], [COMMAND, "run", "-o", "out", "--"]]
+)
+def test_another_distro_tries_no_server_when_recording(tmp_path, start):
     # The program makes no data, so nothing could be sent even if this failed.
     app = programs.write_program(tmp_path, "print(os.environ['OTEL_TRACES_EXPORTER'])")
-    command = [programs.LAUNCHER, "--gpu", "--gpu_output=out", "python", app]
-    assert programs.run(command, cwd=tmp_path).stdout == "none\n"
+    process = programs.run([*start, "python", app], cwd=tmp_path, PYTHONPATH=str(tmp_path))
+    assert process.stdout == "none\n"
 
 
 def test_child_processes_are_traced(traced, tmp_path):

@@ -18,14 +18,6 @@ ONE_KERNEL = """
     with span("request"):
         cuda.kernel()
 """
-# No data is made, so nothing could be sent even if these were the default ones.
-PRINT_EXPORTERS = """
-    from otel_gpu.sdk.providers import exporters_of
-    from opentelemetry import metrics
-    found = exporters_of(trace.get_tracer_provider(), metrics.get_meter_provider())
-    print([kind.__name__ for kind in map(type, found) if "OTLP" in kind.__name__], flush=True)
-    os._exit(0)
-"""
 
 
 def through_pythonpath(*folders):
@@ -107,10 +99,17 @@ def test_a_python_that_would_not_be_traced_gets_one_line(tmp_path, receiver):
         assert (process.stdout, reason in line) == ("ran\n", True)
 
 
-def test_through_pythonpath_a_recording_tries_no_server(tmp_path):
-    app = programs.write_program(tmp_path, PRINT_EXPORTERS)
-    variables = {"OTEL_GPU": "true", "OTEL_GPU_OUTPUT": "out", "PYTHONPATH": through_pythonpath()}
-    assert programs.run(["python", app], cwd=tmp_path, **variables).stdout == "[]\n"
+@pytest.mark.parametrize(("has_endpoint", "exit_code"), [(False, 0), (True, 17)])
+def test_through_pythonpath_a_recording_tries_no_server(traced, receiver, has_endpoint, exit_code):
+    traced(
+        programs.EXIT_IF_OTLP,
+        flags=None,
+        exit_code=exit_code,
+        OTEL_GPU="true",
+        OTEL_GPU_OUTPUT="out",
+        OTEL_EXPORTER_OTLP_ENDPOINT=receiver.endpoint if has_endpoint else "",
+        PYTHONPATH=through_pythonpath(),
+    )
 
 
 @pytest.mark.parametrize("receiver", ["http/protobuf"], indirect=True)

@@ -16,12 +16,13 @@ PROGRAM = """
 
 def test_a_recording_needs_no_server(on_fake_cuda, tmp_path):
     got = on_fake_cuda(
+        programs.EXIT_IF_OTLP,
         PROGRAM,
-        "print(os.environ['OTEL_TRACES_EXPORTER'], os.environ['OTEL_METRICS_EXPORTER'])",
+        "print([name for name in os.environ if name.endswith('_EXPORTER')])",
         flags=["--gpu", "--gpu_output", "my données/run"],
         OTEL_EXPORTER_OTLP_ENDPOINT="",
     )
-    assert got.stdout == "none none\n"
+    assert got.stdout == "[]\n"  # The program's own SDK may read them.
     recorded = Data.from_recording(tmp_path / "my données/run")
     assert recorded.work("request").count == 2
     assert (recorded.total("requests"), recorded.total("gpu.kernel.launches")) == (2, 1)

@@ -20,6 +20,14 @@ import os, sys, time
 from opentelemetry import trace
 span = trace.get_tracer("app").start_as_current_span
 """
+# Before any data is made, so that nothing is sent to a default endpoint even if a test fails.
+EXIT_IF_OTLP = """
+    from opentelemetry import metrics
+    from otel_gpu.sdk.providers import exporters_of, sdk_provider_in
+    providers = map(sdk_provider_in, [trace.get_tracer_provider(), metrics.get_meter_provider()])
+    if any("OTLP" in type(exporter).__name__ for exporter in exporters_of(*providers)):
+        os._exit(17)
+"""
 
 
 def environment(**variables):
