@@ -16,6 +16,8 @@ COUNTER_ATTRIBUTE_PREFIX = "gpu.counter."
 UNCONDITIONAL_SERIES = 128
 # The tracer forgets a series' total within this many readings of leaving it out.
 REMEMBERED_READINGS = 64
+# The finest scale of our exponential histograms, at which buckets are 4.4% wide.
+HISTOGRAM_SCALE = 4
 
 
 class SpanName:
@@ -203,6 +205,9 @@ class Metric:
     DROPPED = MetricName("otel_gpu.dropped", "{item}", "What the tracer lost.")
     RECORDING_DROPPED = MetricName("otel_gpu.recording.dropped", "{item}", "What a recording lost.")
     CAPTURE_TIME = MetricName("otel_gpu.capture.time", "s", "How long capture was on.")
+    FINE_OPERATION_DURATION = MetricName("gpu.operation.duration.fine", "s", "In fine buckets.")
+    FINE_COLLECTIVE_DURATION = MetricName("gpu.collective.duration.fine", "s", "In fine buckets.")
+    FINE_MIGRATION_SIZE = MetricName("gpu.migration.size.fine", "By", "In fine buckets.")
 
 
 class TelemetryMetric:
