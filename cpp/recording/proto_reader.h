@@ -11,8 +11,9 @@ namespace otel_gpu::recording {
 
 struct ProtoField {
   std::uint64_t id = 0;
-  std::uint64_t number = 0;  // A varint, or the bits of a fixed-size value.
-  std::string_view bytes{};  // A string or a nested message.
+  std::uint64_t number = 0;    // A varint, or the bits of a fixed-size value.
+  std::string_view bytes{};    // A string or a nested message.
+  std::string_view encoded{};  // All of it, with its tag.
 };
 
 // Walks protobuf's wire format, with no schema. Throws std::invalid_argument on anything else.
@@ -49,6 +50,13 @@ class ProtoReader {
   explicit ProtoReader(std::string_view message) : rest_(message) {}
 
   ProtoField next() {
+    const std::string_view from = rest_;
+    ProtoField field = decode();
+    field.encoded = {from.data(), from.size() - rest_.size()};
+    return field;
+  }
+
+  ProtoField decode() {
     const std::uint64_t tag = varint();
     const std::uint64_t id = tag >> 3U;
     switch (tag & 7U) {
