@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/finally.h"
+#include "model/trace_states.h"
 
 namespace otel_gpu {
 namespace {
@@ -128,6 +129,7 @@ void Aggregator::end_round(Nanos reported_until, bool close_all) {
       close_all ? open_work_.close_all() : open_work_.close_finished(reported_until, horizon);
   if (counters_) closed = counters_->measure(std::move(closed), reported_until, close_all);
   for (const WorkReport& work : closed) sink_->write(work);
+  forget_trace_states_before(reported_until - kFaultDelay);
 }
 
 void Aggregator::release_kernel_names() {

@@ -7,7 +7,9 @@
 #include <limits>
 #include <vector>
 
+#include "aggregate/bucket_layout.h"
 #include "model/parent.h"
+#include "model/schema.h"
 
 namespace otel_gpu {
 
@@ -28,46 +30,32 @@ struct Summary {
 
 struct Exemplar {
   TraceId trace;
-  SpanId span = 0;
-  Nanos time = 0;
+  SpanId span = 0;  // Zero if the operation is in no trace that is known to be exported.
+  Nanos time = 0;   // Zero if there is no exemplar.
   Nanos duration = 0;
 };
 
-using Bounds = std::array<std::int64_t, 22>;
-
-// From 1 µs to 10 s.
-inline constexpr Bounds kDurationBounds = [] {
-  Bounds bounds{kMicrosecond, 2'500, 5 * kMicrosecond};
-  for (std::size_t i = 3; i < bounds.size(); ++i) bounds[i] = 10 * bounds[i - 3];
-  return bounds;
-}();
-
-// From 4 KiB to 8 GiB.
-inline constexpr Bounds kSizeBounds = [] {
-  Bounds bounds{4096};
-  for (std::size_t i = 1; i < bounds.size(); ++i) bounds[i] = 2 * bounds[i - 1];
-  return bounds;
-}();
-
-// Fixed buckets, with the latest exemplar of each.
+// Fixed buckets, with an exemplar of each of the usual ones.
 struct Histogram {
   Summary summary;
   std::array<std::uint64_t, Bounds().size() + 1> buckets{};
   std::array<Exemplar, Bounds().size() + 1> exemplars{};
+  std::vector<std::uint64_t> fine_buckets;  // Up to the last that has a value.
 
-  // Returns the bucket.
-  std::size_t add(std::int64_t value, const Bounds& bounds) {
-    const auto bucket =
-        static_cast<std::size_t>(std::ranges::lower_bound(bounds, value) - bounds.begin());
+  // Returns the usual bucket.
+  std::size_t add(std::int64_t value, const BucketLayout& layout) {
+    const auto [usual, fine] = layout.place_of(static_cast<std::uint64_t>(value));
     summary.add(value);
-    ++buckets[bucket];
-    return bucket;
+    ++buckets[usual];
+    if (fine >= fine_buckets.size()) fine_buckets.resize(fine + 1);
+    ++fine_buckets[fine];
+    return usual;
   }
 };
 
 // OpenTelemetry's exponential histogram, at a fixed scale: buckets are 4.4% wide.
 struct ExponentialHistogram {
-  static constexpr int kScale = 4;
+  static constexpr int kScale = kHistogramScale;
 
   double unit = kSecond;  // How many of the values' units make one of the metric's.
   Summary summary{};

@@ -8,10 +8,14 @@ namespace otel_gpu {
 namespace {
 
 void add_duration(Histogram& histogram, const Event& event, const WorkReport* work) {
-  const std::size_t bucket = histogram.add(event.duration(), kDurationBounds);
-  if (work == nullptr || work->undecided) return;  // Its trace may never be exported.
-  histogram.exemplars[bucket] = {
-      .trace = work->trace, .span = work->span, .time = event.end, .duration = event.duration()};
+  Exemplar& exemplar = histogram.exemplars[histogram.add(event.duration(), kDurationBuckets)];
+  if (work != nullptr && !work->undecided) {  // An undecided trace may never be exported.
+    exemplar = {
+        .trace = work->trace, .span = work->span, .time = event.end, .duration = event.duration()};
+  } else if (exemplar.span == 0) {  // For the filter `always_on`. One with a trace is worth more.
+    exemplar.time = event.end;
+    exemplar.duration = event.duration();
+  }
 }
 
 }  // namespace
@@ -44,7 +48,7 @@ void Metrics::add(const Event& event, const WorkReport* work, SpanNameId span_na
       add_duration(kind.histogram, event, work);
       device.totals.collective_pending_since = device.totals.collective_pending_since.value_or(0);
     } else if (event.is_paging()) {
-      kind.histogram.add(static_cast<std::int64_t>(event.bytes), kSizeBounds);
+      kind.histogram.add(static_cast<std::int64_t>(event.bytes), kSizeBuckets);
     }
   }
 }

@@ -88,6 +88,7 @@ void OpenRanges::give_span(Range& range) {
     report.undecided = !is_step;
   } else if (const auto room = budget_.take_range(inside); room == Budget::Room::granted) {
     report.parent = inside.span;
+    report.trace_state = trace_state_of(inside.link());
   } else if (room == Budget::Room::in_new_trace || is_step) {
     report.continues = inside.link();
     inside.trace = new_trace_id();
@@ -99,6 +100,7 @@ void OpenRanges::give_span(Range& range) {
   if (report.kind == ranges::Kind::range) budget_.spend_rate();
   report.trace = inside.trace;
   report.span = inside.span = new_span_id();
+  if (report.trace_state) range.trace_state = TraceStateHold(inside.link(), report.trace_state);
 }
 
 void OpenRanges::end(RangeId id, Nanos time, std::string_view new_name) {

@@ -12,12 +12,14 @@
 #include "aggregate/steps.h"
 #include "capture/ranges.h"
 #include "model/losses.h"
+#include "model/trace_states.h"
 
 namespace otel_gpu {
 
 // A range's span.
 struct RangeReport {
   TraceId trace;
+  TraceState trace_state{};
   SpanId span = 0;         // Zero if it has none.
   SpanId parent = 0;       // Zero at the root of a trace.
   bool undecided = false;  // The sampler has yet to see this trace.
@@ -36,6 +38,7 @@ struct Range {
   Parent inside;  // What its work goes under: itself or, past the budget, the nearest span.
   std::shared_ptr<Range> enclosing{};
   std::shared_ptr<Step> step{};
+  TraceStateHold trace_state{};  // Its span's, for what goes under that.
   bool has_children = false;
   bool under_open_span = false;
 };

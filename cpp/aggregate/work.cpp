@@ -36,7 +36,10 @@ Work::Work(const Parent& parent, const Device* device, Budget& budget, Nanos ope
     allowance_ = budget.fresh();
     report_.trace = new_trace_id();
     report_.placement = parent.known() ? Placement::continuation : Placement::unattributed;
-  } else if (device->is_host()) {
+    return;
+  }
+  report_.trace_state = trace_state_of(parent.link());
+  if (device->is_host()) {
     report_.span = parent.span;
     report_.placement = Placement::none;
   }

@@ -14,6 +14,7 @@
 #include "model/counter_readings.h"
 #include "model/event.h"
 #include "model/parent.h"
+#include "model/trace_states.h"
 
 namespace otel_gpu {
 
@@ -44,6 +45,7 @@ struct WorkReport {
   Placement placement = Placement::child;
   Parent parent;
   TraceId trace;
+  TraceState trace_state;  // The parent's, in the parent's trace.
   SpanId span = 0;
   bool undecided = false;   // The sampler has yet to see this trace.
   std::vector<Link> links;  // The parent's.

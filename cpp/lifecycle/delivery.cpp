@@ -31,6 +31,11 @@ void Delivery::describe(Description description) {
   description_ = std::move(description);
 }
 
+void Delivery::limit_exported_spans(std::optional<SpanLimits> limits) {
+  const std::scoped_lock lock(mutex_);
+  span_limits_ = limits;
+}
+
 std::optional<Delivery::Description> Delivery::description() {
   const std::scoped_lock lock(mutex_);
   return description_;
@@ -42,6 +47,17 @@ std::vector<otlp::Request> Delivery::take_spans(const otlp::SpanQueue::Sampler& 
   std::vector<otlp::Request> requests = empty(unexported_);
   queue_sampled(sample);
   for (otlp::Request& request : empty(unexported_)) requests.push_back(std::move(request));
+  return within_limits(std::move(requests));
+}
+
+std::vector<otlp::Request> Delivery::within_limits(std::vector<otlp::Request> requests) {
+  std::unique_lock lock(mutex_);
+  const std::optional<SpanLimits> limits = span_limits_;
+  lock.unlock();
+  if (!limits) return {};
+  for (otlp::Request& request : requests) {
+    if (limits->may_change(request)) request.bytes = limit_spans(request.bytes, *limits);
+  }
   return requests;
 }
 

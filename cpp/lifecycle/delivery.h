@@ -11,6 +11,7 @@
 
 #include "aggregate/aggregator.h"
 #include "base/api.h"
+#include "lifecycle/span_limits.h"
 #include "model/job.h"
 #include "otlp/metric_encoder.h"
 #include "otlp/span_queue.h"
@@ -41,6 +42,8 @@ class OTEL_GPU_API Delivery {
   [[nodiscard]] std::size_t max_bytes() const { return spans_->max_bytes(); }
   [[nodiscard]] bool records() const { return writer_ != nullptr; }
   void describe(Description description);
+  // For what Python takes, and not for the recording. Empty where our scope is disabled.
+  void limit_exported_spans(std::optional<SpanLimits> limits);
 
   // For Python: all spans since the last call. They are also queued for the recording.
   std::vector<otlp::Request> take_spans(const otlp::SpanQueue::Sampler& sample);
@@ -59,6 +62,7 @@ class OTEL_GPU_API Delivery {
   };
 
   void queue_sampled(const otlp::SpanQueue::Sampler& sample);
+  std::vector<otlp::Request> within_limits(std::vector<otlp::Request> requests);
   void append(Backlog& backlog, std::vector<otlp::Request> requests, bool counts_losses);
   std::vector<otlp::Request> empty(Backlog& backlog);
   std::optional<Description> description();
@@ -75,6 +79,7 @@ class OTEL_GPU_API Delivery {
 
   std::mutex mutex_;  // Never held across the disk or a call into Python.
   std::optional<Description> description_;
+  std::optional<SpanLimits> span_limits_ = SpanLimits{};
   otlp::MetricEncoder encoder_;
   Backlog unrecorded_;
   Backlog unexported_;

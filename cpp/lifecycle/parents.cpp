@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -10,7 +11,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "capture/tracer.h"
+#include "lifecycle/trace_state_header.h"
 #include "model/parent.h"
+#include "model/trace_states.h"
 
 namespace otel_gpu::lifecycle {
 namespace {
@@ -55,6 +58,15 @@ std::optional<Traceparent> parse(std::string_view text) {
   return Traceparent{.parent = parent, .flags = flags};
 }
 
+void hold_process_state(const Parent& parent) {
+  static auto* const held = new TraceStateHold;  // Never freed: work is reported during the exit.
+  const std::string_view text = trimmed(environment("TRACESTATE"));
+  std::optional<std::string> state = parse_trace_state(text);
+  if (!state) warn("TRACESTATE is ignored: it must be up to 32 key=value pairs between commas");
+  if (!state || state->empty()) return;
+  *held = TraceStateHold(parent.link(), std::make_shared<const std::string>(std::move(*state)));
+}
+
 }  // namespace
 
 void start_reading_parents() noexcept {
@@ -65,6 +77,7 @@ Traceparent read_process_parent() {
   const std::string_view text = trimmed(environment("TRACEPARENT"));
   const std::optional<Traceparent> parsed = parse(text);
   process_parent = parsed ? new Parent(parsed->parent) : &kNone;  // Never freed: launches read it.
+  if (parsed) hold_process_state(parsed->parent);
   if (!parsed && !text.empty()) {
     warn("TRACEPARENT='" + exportable(text, 200) +
          "' is ignored: it must be 00-<32 hex digits>-<16 hex digits>-<2 hex digits>, in lower "

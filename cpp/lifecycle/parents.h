@@ -14,8 +14,8 @@ struct Traceparent {
   std::uint8_t flags = 0;
 };
 
-// The span in TRACEPARENT, which stands in wherever a thread has none of its own. A malformed one
-// gets a warning.
+// The span in TRACEPARENT, which stands in wherever a thread has none of its own. It has the state
+// in TRACESTATE. Either gets a warning if it is malformed.
 OTEL_GPU_API Traceparent read_process_parent();
 
 // Has launches ask this file for their parents.

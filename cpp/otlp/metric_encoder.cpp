@@ -10,6 +10,7 @@ namespace otel_gpu::otlp {
 namespace {
 
 using Tallies = std::vector<std::pair<Series, Tally>>;
+using Histograms = std::vector<std::pair<Series, const Histogram*>>;
 
 Series series_of(const Device* device, const NamedTotal& total, std::string_view name_key,
                  std::string_view qualifier_key) {
@@ -26,6 +27,44 @@ void write_tallies(MetricWriter& out, const Metric& amount, const Metric& time,
   out.metric(time, kSum, [&] {
     for (const auto& [series, tally] : tallies) out.number(series, to_seconds(tally.time));
   });
+}
+
+// otel_gpu/export/histograms.py makes whichever buckets a reader asks for from the `fine` metric,
+// which has the same points in the same order.
+void write_histograms(MetricWriter& out, const Metric& usual, const Metric& fine,
+                      const Histograms& histograms, const BucketLayout& layout, Nanos wall_offset) {
+  out.metric(usual, kHistogram, [&] {
+    for (const auto& [series, histogram] : histograms)
+      out.histogram(series, *histogram, layout, wall_offset);
+  });
+  out.metric(fine, kHistogram, [&] {
+    for (const auto& [series, histogram] : histograms)
+      out.fine_histogram(series, *histogram, layout);
+  });
+}
+
+Histograms durations_of(const std::vector<DeviceTotals>& devices) {
+  Histograms histograms;
+  for (const DeviceTotals& totals : devices) {
+    for (std::size_t i = 0; i < kOperationTypes.size(); ++i) {
+      if (totals.durations[i].summary.count == 0) continue;
+      histograms.emplace_back(
+          Series{totals.device, {{attribute::kOperationType, kOperationTypes[i]}}},
+          &totals.durations[i]);
+    }
+  }
+  return histograms;
+}
+
+Histograms histograms_of(const std::vector<DeviceTotals>& devices, OperationType type) {
+  Histograms histograms;
+  for (const DeviceTotals& device : devices) {
+    for (const auto& [label, totals] : device.kinds.items()) {
+      if (label->type == type)
+        histograms.emplace_back(Series{.device = device.device, .label = label}, &totals.histogram);
+    }
+  }
+  return histograms;
 }
 
 void write_devices(MetricWriter& out, const std::vector<DeviceTotals>& devices, Nanos wall_offset) {
@@ -64,15 +103,8 @@ void write_devices(MetricWriter& out, const std::vector<DeviceTotals>& devices, 
       if (!totals.device->is_host()) out.number({totals.device}, to_seconds(totals.busy_time));
     }
   });
-  out.metric(metric::kOperationDuration, kHistogram, [&] {
-    for (const DeviceTotals& totals : devices) {
-      for (std::size_t i = 0; i < kOperationTypes.size(); ++i) {
-        if (totals.durations[i].summary.count == 0) continue;
-        out.histogram({totals.device, {{attribute::kOperationType, kOperationTypes[i]}}},
-                      totals.durations[i], kDurationBounds, kSecond, wall_offset);
-      }
-    }
-  });
+  write_histograms(out, metric::kOperationDuration, metric::kFineOperationDuration,
+                   durations_of(devices), kDurationBuckets, wall_offset);
 }
 
 void write_kinds(MetricWriter& out, const std::vector<DeviceTotals>& devices, Nanos wall_offset) {
@@ -97,10 +129,8 @@ void write_kinds(MetricWriter& out, const std::vector<DeviceTotals>& devices, Na
     out.number(series, to_seconds(totals.tally.time));
   };
   using enum OperationType;
-  write(metric::kCollectiveDuration, kHistogram, collective,
-        [&](const Series& series, const KindTotals& totals) {
-          out.histogram(series, totals.histogram, kDurationBounds, kSecond, wall_offset);
-        });
+  write_histograms(out, metric::kCollectiveDuration, metric::kFineCollectiveDuration,
+                   histograms_of(devices, collective), kDurationBuckets, wall_offset);
   write(metric::kCollectiveSize, kSum, collective, bytes);
   write(metric::kPageFaults, kSum, page_fault, [&](const Series& series, const KindTotals& totals) {
     if (!series.label->qualifier.empty()) out.number(series, totals.count);
@@ -108,10 +138,8 @@ void write_kinds(MetricWriter& out, const std::vector<DeviceTotals>& devices, Na
   write(metric::kThrashing, kSum, page_fault, [&](const Series& series, const KindTotals& totals) {
     if (series.label->qualifier.empty()) out.number(series, totals.count);
   });
-  write(metric::kMigrationSize, kHistogram, migration,
-        [&](const Series& series, const KindTotals& totals) {
-          out.histogram(series, totals.histogram, kSizeBounds, 1, wall_offset);
-        });
+  write_histograms(out, metric::kMigrationSize, metric::kFineMigrationSize,
+                   histograms_of(devices, migration), kSizeBuckets, wall_offset);
   write(metric::kMigrationTime, kSum, migration, time);
   write(metric::kMemoryOperations, kSum, allocation, count);
   write(metric::kMemorySize, kSum, allocation, bytes);

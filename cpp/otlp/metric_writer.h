@@ -3,6 +3,7 @@
 #include <concepts>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "aggregate/histograms.h"
 #include "model/schema.h"
@@ -78,21 +79,31 @@ class MetricWriter {
           [&] { out_.fixed64(std::floating_point<Number> ? kAsDouble : kAsInt, value); });
   }
 
-  // `unit` is how many of the histogram's units make one of the metric's.
-  void histogram(const Series& series, const Histogram& histogram, const Bounds& bounds,
-                 double unit, Nanos wall_offset) {
-    constexpr unsigned kBuckets = 6, kBounds = 7;
+  void histogram(const Series& series, const Histogram& histogram, const BucketLayout& layout,
+                 Nanos wall_offset) {
     point(kHistogram, series, [&] {
-      summary(kHistogram, histogram.summary, unit);
-      out_.nested(kBuckets, [&] {
-        for (const std::uint64_t count : histogram.buckets) out_.raw(count);
-      });
-      out_.nested(kBounds, [&] {
-        for (const std::int64_t bound : bounds) out_.raw(static_cast<double>(bound) / unit);
-      });
+      summary(kHistogram, histogram.summary, layout.unit());
+      buckets(histogram.buckets, layout.usual_bounds(), layout.unit());
       for (const Exemplar& latest : histogram.exemplars) {
-        if (latest.span != 0) exemplar(latest, wall_offset);
+        if (latest.time != 0) exemplar(latest, wall_offset);
       }
+    });
+  }
+
+  // Only the buckets that have a value.
+  void fine_histogram(const Series& series, const Histogram& histogram,
+                      const BucketLayout& layout) {
+    std::vector<std::uint64_t> counts;
+    std::vector<std::uint64_t> bounds;
+    for (std::size_t i = 0; i < histogram.fine_buckets.size(); ++i) {
+      if (histogram.fine_buckets[i] == 0) continue;
+      counts.push_back(histogram.fine_buckets[i]);
+      bounds.push_back(layout.fine_bounds()[i]);
+    }
+    counts.push_back(0);  // Above the last bound.
+    point(kHistogram, series, [&] {
+      summary(kHistogram, histogram.summary, layout.unit());
+      buckets(counts, bounds, layout.unit());
     });
   }
 
@@ -138,11 +149,22 @@ class MetricWriter {
     out_.fixed64(kind.max_field, static_cast<double>(summary.max) / unit);
   }
 
+  void buckets(const auto& counts, const auto& bounds, double unit) {
+    constexpr unsigned kBuckets = 6, kBounds = 7;
+    out_.nested(kBuckets, [&] {
+      for (const std::uint64_t count : counts) out_.raw(count);
+    });
+    out_.nested(kBounds, [&] {
+      for (const auto bound : bounds) out_.raw(static_cast<double>(bound) / unit);
+    });
+  }
+
   void exemplar(const Exemplar& exemplar, Nanos wall_offset) {
     constexpr unsigned kExemplars = 8, kTime = 2, kAsDouble = 3, kSpanId = 4, kTraceId = 5;
     out_.nested(kExemplars, [&] {
       out_.fixed64(kTime, exemplar.time + wall_offset);
       out_.fixed64(kAsDouble, to_seconds(exemplar.duration));
+      if (exemplar.span == 0) return;
       write_id(out_, kSpanId, exemplar.span);
       write_id(out_, kTraceId, exemplar.trace);
     });

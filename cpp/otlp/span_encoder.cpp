@@ -8,15 +8,16 @@ namespace otel_gpu::otlp {
 namespace {
 
 namespace field {
-constexpr unsigned kTraceId = 1, kSpanId = 2, kParentSpanId = 4, kName = 5, kKind = 6, kStart = 7,
-                   kEnd = 8, kAttributes = 9, kLinks = 13, kFlags = 16;
+constexpr unsigned kTraceId = 1, kSpanId = 2, kTraceState = 3, kParentSpanId = 4, kName = 5,
+                   kKind = 6, kStart = 7, kEnd = 8, kAttributes = 9, kLinks = 13, kFlags = 16;
 }  // namespace field
 
 constexpr unsigned kKindInternal = 1;
 constexpr std::uint32_t kSampledFlag = 1;
 
-void write_trace(ProtoWriter& out, TraceId trace) {
+void write_trace(ProtoWriter& out, TraceId trace, const TraceState& state) {
   write_id(out, field::kTraceId, trace);
+  if (state) out.bytes(field::kTraceState, *state);
   out.varint(field::kKind, kKindInternal);
   out.fixed32(field::kFlags, kSampledFlag);
 }
@@ -40,7 +41,7 @@ class WorkEncoder {
   WorkEncoder(const WorkReport& work, Nanos wall_offset) : work_(work), wall_offset_(wall_offset) {
     // Every span of this work has these fields, so they are encoded once.
     ProtoWriter out(shared_fields_);
-    write_trace(out, work.trace);
+    write_trace(out, work.trace, work.trace_state);
     Attributes attributes(out, field::kAttributes);
     if (work.device->is_host()) return;
     attributes.add(attribute::kDeviceId, work.device->id);
@@ -91,6 +92,7 @@ class WorkEncoder {
                  write_placement(out, attributes);
                  for (const Link& link : work_.links) write_link(out, link);
                });
+    chunks_.back().most_links = work_.links.size() + 1;  // With the link to its parent.
   }
 
   void write_placement(ProtoWriter& out, Attributes& attributes) const {
@@ -130,10 +132,10 @@ std::vector<SpanChunk> encode_work(const WorkReport& work, Nanos wall_offset) {
 }
 
 SpanChunk encode_range(const RangeReport& range, Nanos wall_offset) {
-  SpanChunk chunk{.bytes = {}, .count = 1};
+  SpanChunk chunk{.bytes = {}, .count = 1, .most_links = 2};
   ProtoWriter out(chunk.bytes);
   out.nested(kScopeItem, [&] {
-    write_trace(out, range.trace);
+    write_trace(out, range.trace, range.trace_state);
     write_identity(out, range.span, range.name, range.start + wall_offset, range.end + wall_offset);
     if (range.parent != 0) write_id(out, field::kParentSpanId, range.parent);
     if (range.continues) write_link(out, *range.continues);

@@ -13,6 +13,7 @@ namespace otel_gpu::otlp {
 struct SpanChunk {
   std::string bytes;
   std::size_t count = 0;
+  std::size_t most_links = 0;  // No span in it has more.
 };
 
 // A gpu.work span and its children. `wall_offset` turns our clock into wall time.

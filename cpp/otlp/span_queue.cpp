@@ -1,5 +1,6 @@
 #include "otlp/span_queue.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "otlp/common.h"
@@ -47,9 +48,11 @@ std::vector<Request> SpanQueue::take(std::string_view resource, const Sampler& s
   std::vector<Request> requests;
   SpanChunk merged;
   const auto finish_request = [&] {
-    requests.push_back({.bytes = make_request(resource, merged.bytes), .count = merged.count});
+    requests.push_back({.bytes = make_request(resource, merged.bytes),
+                        .count = merged.count,
+                        .most_links = merged.most_links});
     merged.bytes.clear();
-    merged.count = 0;
+    merged.count = merged.most_links = 0;
   };
   for (; !entries.empty(); entries.pop_front()) {
     const Entry& entry = entries.front();
@@ -57,6 +60,7 @@ std::vector<Request> SpanQueue::take(std::string_view resource, const Sampler& s
     for (const SpanChunk& chunk : entry.chunks) {
       merged.bytes += chunk.bytes;
       merged.count += chunk.count;
+      merged.most_links = std::max(merged.most_links, chunk.most_links);
       if (merged.bytes.size() >= kRequestBytes) finish_request();
     }
   }

@@ -19,7 +19,8 @@ namespace otel_gpu::otlp {
 
 struct Request {
   std::string bytes;
-  std::size_t count = 0;  // Spans, which is what is lost if it cannot be delivered.
+  std::size_t count = 0;       // Spans, which is what is lost if it cannot be delivered.
+  std::size_t most_links = 0;  // No span in it has more.
 };
 
 // Holds encoded spans between the tracer thread and whoever sends them.

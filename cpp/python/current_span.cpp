@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <memory>
 #include <thread>
 #include <utility>
 
@@ -27,6 +28,7 @@ struct SpanObject {
   HeldParent held;
   std::uint64_t generation;
   Role role;
+  TraceStateHold trace_state;  // Launches do not read it.
 };
 
 PyTypeObject* span_type = nullptr;
@@ -112,11 +114,13 @@ PyObject* new_object(const HeldParent& held, Role role) {
   span->held = held;
   span->generation = generation;
   span->role = role;
+  std::construct_at(&span->trace_state, held.parent.link());
   return &span->base;
 }
 
 void free_object(PyObject* object) {
   end_span(object);
+  std::destroy_at(&reinterpret_cast<SpanObject*>(object)->trace_state);
   PyObject_Free(object);
   Py_DECREF(span_type);
 }
@@ -185,6 +189,11 @@ PyObject* new_open_span_object(const Parent& parent) {
   PyObject* object = new_object({.parent = parent, .lifetime = lifetime}, Role::owner);
   if (object == nullptr) lifetime.end();
   return object;
+}
+
+void set_trace_state(PyObject* span_object, const TraceState& state) {
+  auto* span = reinterpret_cast<SpanObject*>(span_object);
+  span->trace_state = TraceStateHold(span->held.parent.link(), state);
 }
 
 void end_span(PyObject* object) {

@@ -3,6 +3,7 @@
 #include <Python.h>
 
 #include "model/parent.h"
+#include "model/trace_states.h"
 #include "python/span_lifetime.h"
 
 // Lets a launch find its thread's current span without the GIL, which it must never take.
@@ -22,6 +23,8 @@ void stop_reading_spans();
 PyObject* new_span_object(const HeldParent& held);
 // As that, for a local span that is open until end_span(), or until the object is dropped.
 PyObject* new_open_span_object(const Parent& parent);
+// Has the span's GPU work carry `state`. The object, and each later one for that span, holds it.
+void set_trace_state(PyObject* span_object, const TraceState& state);
 // Does nothing for an object that new_open_span_object() did not make.
 void end_span(PyObject* object);
 // Null for any other object, and for one that was made before the last start_reading_spans().

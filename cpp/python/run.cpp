@@ -9,6 +9,7 @@
 
 #include "lifecycle/run.h"
 #include "lifecycle/self_start.h"
+#include "lifecycle/span_limits.h"
 #include "lifecycle/termination.h"
 #include "model/options.h"
 #include "python/c_api.h"
@@ -38,6 +39,23 @@ std::vector<std::string> device_ids(Run& run) {
   return ids;
 }
 
+void define_span_limits(nb::module_& module) {
+  using lifecycle::SpanLimits;
+  using Limit = std::optional<std::size_t>;
+  nb::class_<SpanLimits>(module, "SpanLimits")
+      .def(
+          "__init__",
+          [](SpanLimits* self, Limit attributes, Limit value_length, Limit links) {
+            new (self) SpanLimits{.attributes = attributes.value_or(SpanLimits::kNone),
+                                  .value_length = value_length.value_or(SpanLimits::kNone),
+                                  .links = links.value_or(SpanLimits::kNone)};
+          },
+          "attributes"_a.none(), "value_length"_a.none(), "links"_a.none())
+      .def("apply", [](const SpanLimits& self, const nb::bytes& request) {
+        return to_python(limit_spans({request.c_str(), request.size()}, self));
+      });
+}
+
 void define_options(nb::module_& module) {
   nb::class_<Options>(module, "Options")
       .def_ro("spans_per_trace", &Options::spans_per_trace)
@@ -53,6 +71,7 @@ void define_options(nb::module_& module) {
 
 void define_run(nb::module_& module) {
   define_options(module);
+  define_span_limits(module);
   module.def("leave_runs_to_python", lifecycle::leave_runs_to_python);
   module.def("termination_requested", termination::requested);
   module.attr("METRICS_PERIOD") = to_seconds(Run::kMetricsPeriod);
@@ -95,6 +114,12 @@ void define_run(nb::module_& module) {
                                       .has_span_exporters = has_span_exporters});
           },
           "span_resource"_a, "metric_resource"_a, "sample_below"_a.none(), "has_span_exporters"_a)
+      .def(
+          "limit_exported_spans",
+          [](Run& self, std::optional<lifecycle::SpanLimits> limits) {
+            self.delivery().limit_exported_spans(limits);
+          },
+          "limits"_a.none())
       .def("take_spans", take_spans)
       .def("totals",
            [](Run& self, std::uint64_t reader, bool counts_increases) {

@@ -8,6 +8,7 @@
 #include "model/span_names.h"
 #include "python/c_api.h"
 #include "python/current_span.h"
+#include "python/trace_state_reader.h"
 
 // Plain C API and no destructors around a call into Python: at exit, CPython unwinds a daemon
 // thread through these frames.
@@ -44,8 +45,8 @@ bool forgive_error() {
   return PyErr_Occurred() == nullptr;
 }
 
-// Takes the reference to a SpanContext: (trace id, span id, is remote, flags, state, is valid).
-Parent read_ids(PyObject* ids) {
+// `ids` is a SpanContext: (trace id, span id, is remote, flags, state, is valid). It may be null.
+Parent parent_of(PyObject* ids) {
   Parent parent;
   if (ids != nullptr && PyTuple_Check(ids) && PyTuple_GET_SIZE(ids) >= 6 &&
       PyTuple_GET_ITEM(ids, 5) == Py_True && PyLong_Check(PyTuple_GET_ITEM(ids, 0))) {
@@ -54,8 +55,15 @@ Parent read_ids(PyObject* ids) {
               .sampled = (PyLong_AsUnsignedLongMask(PyTuple_GET_ITEM(ids, 3)) & 1U) != 0,
               .shared = PyTuple_GET_ITEM(ids, 2) == Py_True};
   }
-  Py_XDECREF(ids);
   return PyErr_Occurred() == nullptr ? parent : Parent{};
+}
+
+// Takes the reference to `object`, which may be null, and gives it back unless Ctrl-C came.
+PyObject* with_trace_state(PyObject* object, const Parent& parent, PyObject* ids) {
+  if (object == nullptr || !parent.sampled) return object;
+  note_trace_state(object, PyTuple_GET_ITEM(ids, 4));
+  if (!forgive_error()) Py_CLEAR(object);
+  return object;
 }
 
 // Takes the reference to `object`, which may be null with the error set.
@@ -91,8 +99,12 @@ PyObject* span_object_in(PyObject* self, PyObject* context) {
   if (noted != nullptr && parent_in(noted) != nullptr) return noted;
   Py_XDECREF(noted);
   if (!forgive_error()) return nullptr;
-  const Parent parent = read_ids(get_field(self, Field::ids_of_any_span, span));
-  return forgive_error() ? adopt(self, span, parent) : nullptr;
+  PyObject* ids = get_field(self, Field::ids_of_any_span, span);
+  const Parent parent = parent_of(ids);
+  PyObject* object =
+      forgive_error() ? with_trace_state(adopt(self, span, parent), parent, ids) : nullptr;
+  Py_XDECREF(ids);
+  return object;
 }
 
 PyObject* current_span_object(PyObject* self) {
@@ -156,16 +168,16 @@ SpanNameId number_of(PyObject* name, SpanNameId parent) {
   return id;
 }
 
-void note_on(PyObject* self, PyObject* span, PyObject* name, const HeldParent& held) {
+void note_on(PyObject* span, PyObject* ids, PyObject* name, const HeldParent& held) {
   const Parent& around = held.parent;
-  Parent own = read_ids(get_field(self, Field::ids, span));
+  Parent own = parent_of(ids);
   if (!own.known()) return;
   // A disabled tracer hands back a stand-in for the span around it.
   if (own.span == around.span) return keep_on(span, new_span_object(held));
   const bool child = own.trace == around.trace;
   own.shared = child && around.shared;
   own.set_name(number_of(name, child ? around.name : 0));
-  keep_on(span, new_open_span_object(own));
+  keep_on(span, with_trace_state(new_open_span_object(own), own, ids));
 }
 
 // Tracer.start_span(self, name, context=None, ...)
@@ -177,8 +189,11 @@ PyObject* start_span(PyObject* self, PyObject* const* values, Py_ssize_t positio
   const Arguments arguments{.values = values, .positional = positional, .keywords = keywords};
   PyObject* context = arguments.find(2, words->context);
   PyObject* around = context == Py_None ? current_span_object(self) : span_object_in(self, context);
-  if (const HeldParent* parent = around != nullptr ? parent_in(around) : nullptr)
-    note_on(self, span, arguments.find(1, words->name), *parent);
+  if (const HeldParent* parent = around != nullptr ? parent_in(around) : nullptr) {
+    PyObject* ids = get_field(self, Field::ids, span);
+    note_on(span, ids, arguments.find(1, words->name), *parent);
+    Py_XDECREF(ids);
+  }
   Py_XDECREF(around);
   if (!forgive_error()) Py_CLEAR(span);
   return span;
@@ -208,7 +223,9 @@ PyObject* on_start(PyObject* self, PyObject* const* values, Py_ssize_t positiona
 PyObject* on_end(PyObject* self, PyObject* span) {
   PyObject* result = on_start(self, &span, 1, nullptr);
   if (result == nullptr) return nullptr;
-  Tracer::instance().span_ended(read_ids(get_field(self, Field::ids, span)).span);
+  PyObject* ids = get_field(self, Field::ids, span);
+  Tracer::instance().span_ended(parent_of(ids).span);
+  Py_XDECREF(ids);
   if (!forgive_error()) Py_CLEAR(result);
   return result;
 }
