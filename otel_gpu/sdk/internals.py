@@ -166,6 +166,33 @@ RECEIVE_METRICS = Name(
     "MetricReader", "_receive_metrics", "the program's own metrics are not recorded"
 )
 
+# The rules that GPU data follows.
+SPAN_LIMITS = Name("TracerProvider", "_span_limits", "span limits do not apply to GPU spans")
+_loss = "GPU data is exported even if its scope is disabled"
+TRACER_CONFIGURATOR = Name("TracerProvider", "_tracer_configurator", _loss, since=(1, 40))
+METER_CONFIGURATOR = Name("MeterProvider", "_meter_configurator", _loss, since=(1, 41))
+EXEMPLAR_FILTER = Name(
+    "MeterProvider", "_sdk_config.exemplar_filter", "GPU metrics ignore the exemplar filter"
+)
+
+_loss = "views do not apply to GPU metrics"
+VIEWS = Name("MeterProvider", "_sdk_config.views", _loss)
+VIEW_MATCH = Name("View", "_match", _loss)
+VIEW_NAME = Name("View", "_name", _loss)
+VIEW_DESCRIPTION = Name("View", "_description", _loss)
+VIEW_ATTRIBUTE_KEYS = Name("View", "_attribute_keys", _loss)
+VIEW_AGGREGATION = Name("View", "_aggregation", _loss)
+
+_loss = "GPU metrics keep their own aggregation, whichever is asked for"
+READER_AGGREGATION = Name("MetricReader", "_instrument_class_aggregation", _loss)
+EXPORTER_AGGREGATION = Name("MetricExporter", "_preferred_aggregation", _loss)
+EXPLICIT_BOUNDS = Name("ExplicitBucketHistogramAggregation", "_boundaries", _loss)
+EXPLICIT_MIN_MAX = Name("ExplicitBucketHistogramAggregation", "_record_min_max", _loss)
+_owner = "ExponentialBucketHistogramAggregation"
+EXPONENTIAL_SIZE = Name(_owner, "_max_size", _loss)
+EXPONENTIAL_SCALE = Name(_owner, "_max_scale", _loss)
+EXPONENTIAL_MIN_MAX = Name(_owner, "_record_min_max", _loss, since=(1, 44))
+
 # Log processors.
 _loss = f"log exporters {_UNGUARDED}"
 LOG_PROCESSORS = Name("LoggerProvider", "_multi_log_record_processor._log_record_processors", _loss)
