@@ -23,7 +23,7 @@ class Deltas:
         ]
         self.of_sums = any(issubclass(instrument, Counter) for instrument in wanted)
         self._histograms = any(issubclass(instrument, Histogram) for instrument in wanted)
-        self._series: defaultdict[str, _Series] = defaultdict(_Series)
+        self._series: defaultdict[str, LastPoints] = defaultdict(LastPoints)
 
     def apply(self, metrics: Iterable[metrics_pb2.Metric]) -> int:
         """Changes `metrics` in place. Returns how many points are now deltas."""
@@ -34,6 +34,8 @@ class Deltas:
                 data, subtract = metric.sum, _subtract_number
             elif self._histograms and metric.HasField("histogram"):
                 data, subtract = metric.histogram, _subtract_histogram
+            elif self._histograms and metric.HasField("exponential_histogram"):
+                data, subtract = metric.exponential_histogram, _subtract_exponential
             else:
                 continue
             data.aggregation_temporality = metrics_pb2.AGGREGATION_TEMPORALITY_DELTA
@@ -41,7 +43,7 @@ class Deltas:
             if capped:
                 series.age()
             for point in data.data_points:
-                key = series_key(point) if capped else _attributes_key(point)
+                key = series_key(point) if capped else attributes_key(point)
                 if (previous := series.exchange(key, point)) is not None:
                     point.start_time_unix_nano = previous.time_unix_nano
                     subtract(point, previous)
@@ -49,13 +51,16 @@ class Deltas:
         return changed
 
 
-class _Series:
+class LastPoints:
     """The last point of each of one metric's series."""
 
     def __init__(self) -> None:
         self._recent: dict[Hashable, Any] = {}
         self._older: dict[Hashable, Any] = {}
         self._readings = 0
+
+    def get(self, key: Hashable) -> Any:
+        return self._recent.get(key, self._older.get(key))
 
     def exchange(self, key: Hashable, point: Any) -> Any:
         previous = self._older.pop(key, self._recent.get(key))
@@ -69,7 +74,7 @@ class _Series:
             self._recent, self._older = {}, self._recent
 
 
-def _attributes_key(point: Any) -> Hashable:
+def attributes_key(point: Any) -> Hashable:
     return tuple(pair.SerializeToString() for pair in point.attributes)
 
 
@@ -79,10 +84,24 @@ def _subtract_number(point: Any, previous: Any) -> None:
 
 
 def _subtract_histogram(point: Any, previous: Any) -> None:
-    point.count -= previous.count
-    point.sum -= previous.sum
     for bucket, count in enumerate(previous.bucket_counts):
         point.bucket_counts[bucket] -= count
+    _subtract_summary(point, previous)
+
+
+def _subtract_exponential(point: Any, previous: Any) -> None:
+    """A cumulative one's scale can only fall, and each step down joins two buckets."""
+    point.zero_count -= previous.zero_count
+    for now, before in (point.positive, previous.positive), (point.negative, previous.negative):
+        for index, count in enumerate(before.bucket_counts, before.offset):
+            if count:
+                now.bucket_counts[(index >> (previous.scale - point.scale)) - now.offset] -= count
+    _subtract_summary(point, previous)
+
+
+def _subtract_summary(point: Any, previous: Any) -> None:
+    point.count -= previous.count
+    point.sum -= previous.sum
     point.ClearField("min")  # The extremes of one period cannot be told from running ones.
     point.ClearField("max")
     for index in reversed(range(len(point.exemplars))):

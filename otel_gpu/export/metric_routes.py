@@ -13,16 +13,17 @@ from opentelemetry.sdk.metrics.export import (
 )
 from opentelemetry.sdk.resources import Resource
 
-from otel_gpu.export.deltas import Deltas
 from otel_gpu.export.outbox import Outbox, Request, Sender
 from otel_gpu.export.transport import direct_sender
+from otel_gpu.export.views import Views
 from otel_gpu.messages import say
 from otel_gpu.sdk import internals, objects
 from otel_gpu.sdk.private_random import privately
+from otel_gpu.sdk.rules import MetricRules
 
 
 class MetricRoute:
-    """Follows one reader's interval and temporality.
+    """Follows one reader's interval and preferences, and its provider's `rules`.
 
     With a stock OTLP exporter we send our own request, so that it is retried, counted if rejected,
     and never holds up the exit. Any other reader gets the SDK's objects beside the program's.
@@ -36,11 +37,16 @@ class MetricRoute:
         read_totals: Callable[[bool], ExportMetricsServiceRequest],
         resource: Resource,
         make_outbox: Callable[[Sender], Outbox],
+        rules: MetricRules,
     ) -> None:
         self._reader = reader
         self._read_totals = read_totals
         self._resource = resource
-        self._deltas = Deltas(internals.READER_TEMPORALITY.find(reader))
+        self._views = Views(
+            rules,
+            internals.READER_AGGREGATION.find(reader),
+            internals.READER_TEMPORALITY.find(reader),
+        )
         self._lock = threading.RLock()
         exporter = internals.READER_EXPORTER.find(reader)
         self._pushes = exporter is not None or isinstance(reader, PeriodicExportingMetricReader)
@@ -70,14 +76,15 @@ class MetricRoute:
 
     def _read(self, *, periodic: bool) -> tuple[ExportMetricsServiceRequest, int]:
         with self._lock:
-            request = self._read_totals(periodic and not self._deltas.of_sums)
-            return request, self._deltas.apply(request.resource_metrics[0].scope_metrics[0].metrics)
+            request = self._read_totals(periodic and not self._views.sums_are_deltas)
+            return request, self._views.apply(request.resource_metrics[0].scope_metrics[0].metrics)
 
     def _send(self, *, periodic: bool = False) -> None:
         if self.outbox and not self._finished:
             # A lost cumulative point is made good by the next one.
             request, deltas = self._read(periodic=periodic)
-            self.outbox.put(Request(request.SerializeToString(), deltas))
+            if request.resource_metrics[0].scope_metrics[0].metrics:
+                self.outbox.put(Request(request.SerializeToString(), deltas))
 
     def _collect(self, *args: Any, **kwargs: Any) -> Any:
         collected = self._collect_application(*args, **kwargs)
@@ -89,9 +96,11 @@ class MetricRoute:
             say(f"GPU metrics were lost: {error!r}", once="metrics")
         return collected
 
-    def _merge_into(self, collected: MetricsData | None) -> MetricsData:
+    def _merge_into(self, collected: MetricsData | None) -> MetricsData | None:
         request, _ = self._read(periodic=not self._finished)
         ours = objects.metrics(request.resource_metrics[0].scope_metrics[0].metrics)
+        if not ours.metrics:
+            return collected
         empty = ResourceMetrics(self._resource, [], self._resource.schema_url)
         first, *others = (collected and collected.resource_metrics) or [empty]
         merged = ResourceMetrics(first.resource, [*first.scope_metrics, ours], first.schema_url)

@@ -9,11 +9,12 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_DELTA
 
 from otel_gpu.export.deltas import Deltas
-from otel_gpu.export.destinations import Destination
+from otel_gpu.export.destinations import Destination, DestinationError
 from otel_gpu.export.outbox import Request
+from otel_gpu.export.views import Views
 from otel_gpu.recording import reader
 from otel_gpu.recording.carried_over import carried_over
-from otel_gpu.sdk import internals
+from otel_gpu.sdk import internals, rules, settings_providers
 from otel_gpu.sdk.objects import SCOPE
 
 _LARGEST_REQUEST = 3 << 20  # gRPC refuses 4 MiB.
@@ -23,8 +24,15 @@ class Replay:
     """Metrics must be given in order from each process's first, sent or not."""
 
     def __init__(self, destination: Destination) -> None:
+        """Raises DestinationError if the settings' rules cannot be read."""
+        try:
+            tracer, meter = settings_providers.from_settings()
+        except ValueError as error:
+            raise DestinationError(str(error)) from None
         self._destination = destination
-        self._deltas: dict[tuple[bytes, bytes], Deltas] = {}
+        self._span_limits = rules.span_limits(tracer)
+        self._metric_rules = rules.MetricRules(meter, lambda: tracer)
+        self._converters: dict[tuple[bytes, bytes], Views | Deltas] = {}
 
     def requests(
         self, path: Path, message: reader.Message, *, after_unread: bool = False
@@ -34,8 +42,9 @@ class Replay:
         `after_unread` says that metrics were sent earlier, from a file that is now gone.
         """
         if self._destination.signal == "traces":
-            spans = reader.parse(ExportTraceServiceRequest, path, message)
-            return list(_pieces(spans, "spans", message.body))
+            return self._span_requests(
+                reader.parse(ExportTraceServiceRequest, path, message), message.body
+            )
         request = reader.parse(ExportMetricsServiceRequest, path, message)
         if carried_over(request) is None:
             self._convert(request)
@@ -52,14 +61,32 @@ class Replay:
             for of_scope in of_resource.scope_metrics:
                 if of_scope.scope.name == SCOPE.name:
                     _drop_deltas(of_scope.metrics)
-                self._deltas_for(of_resource.resource, of_scope.scope).apply(of_scope.metrics)
+                self._converter(of_resource.resource, of_scope.scope).apply(of_scope.metrics)
 
-    def _deltas_for(self, resource: Any, scope: Any) -> Deltas:
+    def _span_requests(self, spans: ExportTraceServiceRequest, body: bytes) -> list[Request]:
+        if self._span_limits is None:
+            for of_resource in spans.resource_spans:
+                for of_scope in of_resource.scope_spans:
+                    if of_scope.scope.name == SCOPE.name:
+                        del of_scope.spans[:]
+            return list(_pieces(spans, "spans"))
+        if (limited := self._span_limits.apply(body)) != body:
+            spans = ExportTraceServiceRequest.FromString(limited)
+        return list(_pieces(spans, "spans", limited))
+
+    def _converter(self, resource: Any, scope: Any) -> Views | Deltas:
+        """The program's own metrics have been through its views."""
         key = (resource.SerializeToString(), scope.SerializeToString())
-        if key not in self._deltas:
-            preferred = internals.EXPORTER_TEMPORALITY.find(self._destination.exporter)
-            self._deltas[key] = Deltas(preferred)
-        return self._deltas[key]
+        if key not in self._converters:
+            exporter = self._destination.exporter
+            temporalities = internals.EXPORTER_TEMPORALITY.find(exporter)
+            aggregations = internals.EXPORTER_AGGREGATION.find(exporter)
+            self._converters[key] = (
+                Views(self._metric_rules, aggregations, temporalities)
+                if scope.name == SCOPE.name
+                else Deltas(temporalities)
+            )
+        return self._converters[key]
 
 
 def _drop_deltas(metrics: Any) -> None:
