@@ -21,6 +21,7 @@ from otel_gpu.recording.writer import Recording
 from otel_gpu.schema import ResourceAttribute
 from otel_gpu.sdk import job
 from otel_gpu.sdk.providers import readers_of
+from otel_gpu.sdk.rules import MetricRules
 
 _DISCOVERY_TIMEOUT = 60.0  # Without persistence mode, NVML takes seconds to wake each card.
 _QUEUE_BYTES = 8 << 20
@@ -105,7 +106,8 @@ def _connect(
         return outbox.Outbox(sender, _QUEUE_BYTES, count_lost=lambda _reason, _count: None)
 
     readers = readers_of(metrics.get_meter_provider())
-    routes = [MetricRoute(reader, lambda _: read(), resource, make_outbox) for reader in readers]
+    rules = MetricRules(metrics.get_meter_provider())
+    routes = [MetricRoute(one, lambda _: read(), resource, make_outbox, rules) for one in readers]
     return routes, read
 
 

@@ -26,7 +26,7 @@ from otel_gpu.lifecycle.providers import Providers
 from otel_gpu.messages import say
 from otel_gpu.recording.writer import Recording, run_id, tell_run_of_export
 from otel_gpu.schema import ResourceAttribute
-from otel_gpu.sdk import job
+from otel_gpu.sdk import job, rules
 from otel_gpu.sdk.objects import SCOPE
 
 _SDK_PACE = HEALTHY_PACE / 10  # Its spans are Python objects.
@@ -169,6 +169,7 @@ class Pipeline:
     def _describe(self) -> None:
         """Encodes anew only when a provider, or our place in a job, has changed."""
         tracer, meter = self._providers.tracer, self._providers.meter
+        self._run.limit_exported_spans(rules.span_limits(tracer))
         own = job.resource_of(tracer), job.resource_of(meter, tracer)
         sample_below = self._providers.sampling_bound()
         exports = bool(self._providers.span_processors())
@@ -201,6 +202,7 @@ class Pipeline:
                     partial(self._read_metrics, id(reader)),
                     self._metric_resource,
                     self._make_outbox,
+                    rules.MetricRules(self._providers.meter, lambda: self._providers.tracer),
                 )
 
     def _make_outbox(self, sender: Sender, takes_objects: bool = False) -> Outbox:

@@ -5,7 +5,7 @@ import textwrap
 from importlib import import_module
 
 import pytest
-from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics import MeterProvider, view
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
@@ -23,6 +23,7 @@ from otel_gpu.sdk import (
     objects,
     private_random,
     providers,
+    rules,
     sampling,
     span_fields,
     span_processors,
@@ -64,7 +65,9 @@ def meet_everything(receivers, said, monkeypatch):
         tracer.add_span_processor(BatchSpanProcessor(exporter))
     exporter = stock_exporter(receivers[0], "metrics", insecure=False)
     reader = PeriodicExportingMetricReader(exporter, math.inf)
-    meter = MeterProvider([reader], Resource({}), shutdown_on_exit=False)
+    kinds = view.ExplicitBucketHistogramAggregation, view.ExponentialBucketHistogramAggregation
+    views = [view.View(instrument_name="*", aggregation=kind()) for kind in kinds]
+    meter = MeterProvider([reader], Resource({}), shutdown_on_exit=False, views=views)
 
     def meet():
         span_fields.getters(), sampling.bound_from_settings(), callback_reader(print)
@@ -76,8 +79,10 @@ def meet_everything(receivers, said, monkeypatch):
         found = span_processors.find(tracer)
         for processor in found.of_the_program() if found else ():
             sender_for(processor, tracer.resource)
+        of_metrics = rules.MetricRules(meter)
+        rules.span_limits(tracer), of_metrics.enabled, of_metrics.streams("a", "", "histogram", {})
         for one in providers.readers_of(meter):
-            MetricRoute(one, print, tracer.resource, lambda sender: None).detach()
+            MetricRoute(one, print, tracer.resource, lambda sender: None, of_metrics).detach()
         internals.EXPORTER_TEMPORALITY.find(exporter)
         StartingSender(tracer, tracer.resource, None, print)
         objects.note_dropped(tracer.get_tracer("app").start_span("cut"), 1, 1)
@@ -85,6 +90,7 @@ def meet_everything(receivers, said, monkeypatch):
             place.listen(print), place.stop_listening(print)
             with internals.switching_off():
                 place.unset_class()
+        internals.EXPORTER_AGGREGATION.find(exporter)
         return said()
 
     yield meet
