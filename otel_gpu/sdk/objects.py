@@ -155,7 +155,9 @@ def _status(code: int, description: str) -> trace.Status:
     return trace.Status(trace.StatusCode(code), description or None)
 
 
-def _data(metric: metrics_pb2.Metric) -> sdk.Sum | sdk.Gauge | sdk.Histogram:
+def _data(
+    metric: metrics_pb2.Metric,
+) -> sdk.Sum | sdk.Gauge | sdk.Histogram | sdk.ExponentialHistogram:
     if metric.HasField("gauge"):
         return sdk.Gauge(list(map(_number_point, metric.gauge.data_points)))
     if metric.HasField("sum"):
@@ -163,6 +165,11 @@ def _data(metric: metrics_pb2.Metric) -> sdk.Sum | sdk.Gauge | sdk.Histogram:
             list(map(_number_point, metric.sum.data_points)),
             sdk.AggregationTemporality(metric.sum.aggregation_temporality),
             metric.sum.is_monotonic,
+        )
+    if metric.HasField("exponential_histogram"):
+        return sdk.ExponentialHistogram(
+            list(map(_exponential_point, metric.exponential_histogram.data_points)),
+            sdk.AggregationTemporality(metric.exponential_histogram.aggregation_temporality),
         )
     return sdk.Histogram(
         list(map(_histogram_point, metric.histogram.data_points)),
@@ -190,14 +197,35 @@ def _histogram_point(point: metrics_pb2.HistogramDataPoint) -> sdk.HistogramData
         tuple(point.explicit_bounds),
         point.min if point.HasField("min") else None,
         point.max if point.HasField("max") else None,
-        [
-            Exemplar(
-                {},
-                e.as_double,
-                e.time_unix_nano,
-                int.from_bytes(e.span_id),
-                int.from_bytes(e.trace_id),
-            )
-            for e in point.exemplars
-        ],
+        list(map(_exemplar, point.exemplars)),
+    )
+
+
+def _exponential_point(
+    point: metrics_pb2.ExponentialHistogramDataPoint,
+) -> sdk.ExponentialHistogramDataPoint:
+    return sdk.ExponentialHistogramDataPoint(
+        attributes(point.attributes),
+        point.start_time_unix_nano,
+        point.time_unix_nano,
+        point.count,
+        point.sum,
+        point.scale,
+        point.zero_count,
+        sdk.Buckets(point.positive.offset, tuple(point.positive.bucket_counts)),
+        sdk.Buckets(0, ()),
+        point.flags,
+        point.min if point.HasField("min") else None,
+        point.max if point.HasField("max") else None,
+        list(map(_exemplar, point.exemplars)),
+    )
+
+
+def _exemplar(exemplar: metrics_pb2.Exemplar) -> Exemplar:
+    return Exemplar(
+        attributes(exemplar.filtered_attributes),
+        exemplar.as_double,
+        exemplar.time_unix_nano,
+        int.from_bytes(exemplar.span_id) or None,
+        int.from_bytes(exemplar.trace_id) or None,
     )
