@@ -149,7 +149,10 @@ def test_an_inherited_span_holds_the_steps_and_a_flush_reports_the_last(traced):
         os._exit(0)
     """,
         TRACEPARENT=f"00-{trace_id}-{parent}-01",
+        TRACESTATE="a=1",
     )
+    scopes = (scope for one in got.traces for scope in one.resource_spans[0].scope_spans)
+    assert {span.trace_state for scope in scopes for span in scope.spans} == {"a=1"}
     assert [(step.trace, step.parent) for step in steps(got)] == [(trace_id, parent)] * 3
     assert sum(split(got, steps(got)[-1]).values()) < 1
 
