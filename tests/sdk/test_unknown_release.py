@@ -174,7 +174,8 @@ def test_public_ways_keep_every_span_and_parent(on_changed_sdk, receiver, tmp_pa
         ],
     )
     exporter = "GRPC_ENDPOINT" if receiver.protocol == "grpc" else "HTTP_ENDPOINT"
-    assert lost == losses("SPAN_IDS", "SPAN_PROCESSORS", "METER_RESOURCE", exporter)
+    of_meters = "METER_RESOURCE", "VIEWS", "EXEMPLAR_FILTER"
+    assert lost == losses("SPAN_IDS", "SPAN_PROCESSORS", *of_meters, exporter)
     for got in receiver.data, Data.from_recording(tmp_path / "out"):
         owners = [(span.name, got.owner(span)) for span in got.operations]
         assert sorted(owners) == [("after", None), ("kernel", "request")]
