@@ -38,6 +38,8 @@ meter_provider:
       stream: {aggregation: {drop: {}}}
     - selector: {instrument_name: gpu.kernel.launches}
       stream: {attribute_keys: {included: [hw.id]}}
+    - selector: {instrument_name: gpu.queue.duration}
+      stream: {attribute_keys: {included: [no.such.key]}}
 """
 
 
@@ -109,6 +111,15 @@ def test_the_environment(on_fake_cuda, tmp_path):
     assert KERNEL in programs.run([COMMAND, "report", tmp_path / "kept"]).stdout
 
 
+def test_a_limit_on_links_alone(on_fake_cuda):
+    program = "with span('ended') as ended: pass\nwith trace.use_span(ended): cuda.kernel()"
+    sent = on_fake_cuda(program, OTEL_SPAN_LINK_COUNT_LIMIT="0")
+    links = {
+        one.name: (len(one.links), one.dropped_links_count) for one in our_spans(sent).values()
+    }
+    assert links == {"gpu.work": (0, 1), "kernel": (0, 0)}
+
+
 def test_a_file(on_fake_cuda, tmp_path, receiver):
     sent = on_fake_cuda(REQUEST, **config_file(tmp_path, receiver), OTEL_GPU_OUTPUT="kept")
     recorded = Data.from_recording(tmp_path / "kept")
@@ -133,6 +144,7 @@ def test_a_disabled_scope_is_only_recorded(on_fake_cuda, tmp_path, receiver, dis
 def test_a_program_with_no_python(tmp_path, receiver):
     steps = "init", f"kernel={KERNEL}"
     _, recorded = record(tmp_path, NATIVE, *steps, **receiver.environ, **ENVIRONMENT)
+    # A busy machine may not let `run` send everything in the time that it gives the exit.
     programs.run([COMMAND, "upload", next(tmp_path.iterdir())], **receiver.environ, **ENVIRONMENT)
     assert_follows_environment(receiver.data, recorded)
 
@@ -161,6 +173,10 @@ def test_an_upload_follows_a_file(recording, receiver, tmp_path):
     upload(recording, receiver, **config_file(tmp_path, receiver, spans=False))
     assert_follows_views(receiver.data, Data.from_recording(recording))
     assert sorted(span.name for span in receiver.data.spans) == ["own", "request"]
+    (sent,) = receiver.data.points("gpu.queue.duration")  # Exponential, and in recordings only.
+    (recorded,) = Data.from_recording(recording).points("gpu.queue.duration")
+    assert (sent.positive, sent.scale, sent.sum) == (recorded.positive, 4, recorded.sum)
+    assert not sent.attributes
 
 
 @pytest.mark.parametrize("name", ["OTEL_SPAN_LINK_COUNT_LIMIT", "OTEL_CONFIG_FILE"])
