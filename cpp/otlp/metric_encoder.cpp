@@ -29,8 +29,7 @@ void write_tallies(MetricWriter& out, const Metric& amount, const Metric& time,
   });
 }
 
-// otel_gpu/export/histograms.py makes whichever buckets a reader asks for from the `fine` metric,
-// which has the same points in the same order.
+// otel_gpu/export/histograms.py makes whichever buckets a reader asks for from the `fine` metric.
 void write_histograms(MetricWriter& out, const Metric& usual, const Metric& fine,
                       const Histograms& histograms, const BucketLayout& layout, Nanos wall_offset) {
   out.metric(usual, kHistogram, [&] {

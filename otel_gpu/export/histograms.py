@@ -31,14 +31,17 @@ _Counts = Counter[float]  # By the upper bound of their bucket.
 
 def aggregate(
     metric: metrics_pb2.Metric,
-    fine: metrics_pb2.Metric | None,
+    fine: Sequence[Any] | None,
     groups: Iterable[Sequence[int]],
     buckets: ExplicitBuckets | ExponentialBuckets,
 ) -> None:
-    """Leaves one point in `metric` for each group of its points' positions."""
+    """Leaves one point in `metric` for each group of its points' positions.
+
+    `fine` has the same points in fine buckets.
+    """
     data = getattr(metric, metric.WhichOneof("data") or "histogram")
     points = list(data.data_points)
-    counts = list(map(_counts, fine.histogram.data_points if fine else points))
+    counts = list(map(_counts, fine or points))
     buckets = _nearest_possible(buckets, metric, has_fine=fine is not None)
     result = metrics_pb2.Metric(name=metric.name, description=metric.description, unit=metric.unit)
     is_explicit = isinstance(buckets, ExplicitBuckets)

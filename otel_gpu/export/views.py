@@ -42,10 +42,11 @@ class Views:
         for name, metric in counted.items():
             points = metric.histogram.data_points
             filter_exemplars(points, self._rules.exemplar_filter, with_spans=with_spans)
+            fine_points = _matching(points, fine.get(name))
             for output in self._outputs_of(metric):
                 exported.append(own := metrics_pb2.Metric())
                 own.CopyFrom(metric)
-                deltas += output.apply(own, fine.get(name))
+                deltas += output.apply(own, fine_points)
         del metrics[:]
         metrics.extend(exported)
         return deltas
@@ -70,7 +71,7 @@ class _Output:
         self._increases = Deltas({Counter: AggregationTemporality.DELTA})
         self._totals = LastPoints()
 
-    def apply(self, metric: metrics_pb2.Metric, fine: metrics_pb2.Metric | None) -> int:
+    def apply(self, metric: metrics_pb2.Metric, fine: Sequence[Any] | None) -> int:
         stream = self._stream
         merges = stream.attribute_keys is not None
         if self._kind == "histogram":
@@ -112,6 +113,13 @@ class _Output:
                 point.start_time_unix_nano = before.start_time_unix_nano
                 _add(point, before)
             self._totals.exchange(key, point)
+
+
+def _matching(points: Sequence[Any], fine: metrics_pb2.Metric | None) -> list[Any] | None:
+    """The fine point of each of `points`. None if one has none, as in an old recording."""
+    by_key = {attributes_key(point): point for point in fine.histogram.data_points} if fine else {}
+    found = [by_key.get(attributes_key(point)) for point in points]
+    return found if found and None not in found else None
 
 
 def _kind_of(metric: metrics_pb2.Metric) -> Kind:

@@ -19,7 +19,8 @@ def states(data):
     by_id = {
         span.span_id.hex(): span.trace_state
         for request in data.traces
-        for of_scope in request.resource_spans[0].scope_spans
+        for of_resource in request.resource_spans
+        for of_scope in of_resource.scope_spans
         for span in of_scope.spans
     }
     for span in data.spans:

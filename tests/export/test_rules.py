@@ -55,7 +55,8 @@ def our_spans(data):
     return {
         span.span_id: span
         for request in data.traces
-        for of_scope in request.resource_spans[0].scope_spans
+        for of_resource in request.resource_spans
+        for of_scope in of_resource.scope_spans
         for span in of_scope.spans
         if of_scope.scope.name == "otel_gpu"
     }
