@@ -171,7 +171,7 @@ class StartingSender:
         pass_on: Callable[[Request], None],
     ) -> None:
         self.name = "the span processors"
-        self._limits = internals.PROCESSOR_LIMITS.find(provider)
+        self._limits = internals.SPAN_LIMITS.find(provider)
         self._resource = resource
         self._contexts = contexts
         self._pass_on = pass_on

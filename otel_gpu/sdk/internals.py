@@ -133,9 +133,6 @@ BATCH_EXPORT_LOCK = Name(
     "_batch_processor._export_lock",
     "GPU spans share the queue of the program's spans",
 )
-PROCESSOR_LIMITS = Name(
-    "TracerProvider", "_span_limits", "what processors add to GPU spans has the default limits"
-)
 _loss = "a GPU span that is one of the SDK's objects does not say how much a limit cut from it"
 DROPPED_ATTRIBUTES = Name("Span", "_attributes.dropped", _loss)
 DROPPED_LINKS = Name("Span", "_links.dropped", _loss)
