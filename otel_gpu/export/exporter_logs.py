@@ -19,6 +19,8 @@ def say_failures_once() -> None:
     """One line of ours takes the place of a line for each retry."""
     for name in internals.EXPORTER_LOGGERS:
         logging.getLogger(name).addFilter(_unless_failure)
+    for name in internals.EXPORTER_CALLER_LOGGERS if internals.RELEASE < (1, 40) else ():
+        logging.getLogger(name).addFilter(_unless_failed_request)
 
 
 def leave_others_alone() -> None:
@@ -47,3 +49,11 @@ def _unless_failure(record: logging.LogRecord) -> bool:
         codes = (code for code in record.args or () if isinstance(code, int | Enum))
         outbox.say_undelivered("the OTLP endpoint", str(next(codes, "no answer")))
     return not message.startswith(("Failed to export", "Transient error", "Shutdown in progress"))
+
+
+def _unless_failed_request(record: logging.LogRecord) -> bool:
+    error = record.exc_info[1] if record.exc_info else None
+    if type(error).__module__ != "requests.exceptions":
+        return True
+    outbox.say_undelivered("the OTLP endpoint", "no answer")
+    return False

@@ -43,6 +43,11 @@ class Name:
     path: str
     loss: str
     since: tuple[int, ...] = ()  # The first release that has it.
+    before: tuple[int, ...] = ()  # The first release on which we no longer use it, if any.
+
+    @property
+    def is_in_this_release(self) -> bool:
+        return self.since <= RELEASE and not (self.before and self.before <= RELEASE)
 
     def get(self, holder: object) -> Any:
         """Raises UnknownReleaseError."""
@@ -79,7 +84,7 @@ class Name:
 
     def is_expected_of(self, holder: object) -> bool:
         """Classes are compared by name, as importing some of them would cost time or warn."""
-        return self.since <= RELEASE and any(
+        return self.is_in_this_release and any(
             kind.__name__ == self.owner and kind.__module__.startswith("opentelemetry.sdk.")
             for kind in type(holder).__mro__
         )
@@ -132,6 +137,7 @@ BATCH_EXPORT_LOCK = Name(
     "BatchSpanProcessor",
     "_batch_processor._export_lock",
     "GPU spans share the queue of the program's spans",
+    since=(1, 34),
 )
 _loss = "a GPU span that is one of the SDK's objects does not say how much a limit cut from it"
 DROPPED_ATTRIBUTES = Name("Span", "_attributes.dropped", _loss)
@@ -159,9 +165,19 @@ READER_EXPORTER = Name(
 _loss = "GPU metrics are cumulative, whichever temporality is asked for"
 READER_TEMPORALITY = Name("MetricReader", "_instrument_class_temporality", _loss)
 EXPORTER_TEMPORALITY = Name("MetricExporter", "_preferred_temporality", _loss)
-RECEIVE_METRICS = Name(
-    "MetricReader", "_receive_metrics", "the program's own metrics are not recorded"
+_loss = "the program's own metrics are not recorded"
+RECEIVE_METRICS = Name("MetricReader", "_receive_metrics", _loss)
+# What it takes to add a reader to a provider that has no method for that.
+READER_STORAGE = Name(
+    "opentelemetry.sdk.metrics._internal.metric_reader_storage",
+    "MetricReaderStorage",
+    _loss,
+    before=(1, 43),
 )
+METER_SETTINGS = Name("MeterProvider", "_sdk_config", _loss, before=(1, 43))
+COLLECT_FOR_READER = Name("MeterProvider", "_measurement_consumer.collect", _loss, before=(1, 43))
+READER_AGGREGATION = Name("MetricReader", "_instrument_class_aggregation", _loss, before=(1, 43))
+SET_READER_COLLECT = Name("MetricReader", "_set_collect_callback", _loss, before=(1, 43))
 
 # The rules that GPU data follows.
 SPAN_LIMITS = Name("TracerProvider", "_span_limits", "span limits do not apply to GPU spans")
@@ -193,7 +209,10 @@ EXPONENTIAL_MIN_MAX = Name(_owner, "_record_min_max", _loss, since=(1, 44))
 # Log processors.
 _loss = f"log exporters {_UNGUARDED}"
 LOG_PROCESSORS = Name("LoggerProvider", "_multi_log_record_processor._log_record_processors", _loss)
-BATCH_LOG_EXPORTER = Name("BatchLogRecordProcessor", "_batch_processor._exporter", _loss)
+BATCH_LOG_EXPORTER = Name(
+    "BatchLogRecordProcessor", "_batch_processor._exporter", _loss, since=(1, 34)
+)
+# Before SDK 1.34, a batching processor has this name too.
 SIMPLE_LOG_EXPORTER = Name("SimpleLogRecordProcessor", "_exporter", _loss)
 
 # Resources.
@@ -203,14 +222,16 @@ METER_RESOURCE = Name(
 _loss = "the program's own data does not get the attributes of its job and process"
 UPDATE_TRACER_RESOURCE = Name("TracerProvider", "_update_resource", _loss, since=(1, 44))
 UPDATE_METER_RESOURCE = Name("MeterProvider", "_update_resource", _loss, since=(1, 44))
+RESOURCE_ATTRIBUTES = Name("Resource", "_attributes", _loss, before=(1, 44))
 
 # The stock OTLP exporters.
 _loss = "gRPC exporters get the SDK's objects, which is slower, and may crash a forked child"
 GRPC_ENDPOINT = Name("the gRPC exporter", "_endpoint", _loss)
-GRPC_INSECURE = Name("the gRPC exporter", "_insecure", _loss)
-GRPC_CREDENTIALS = Name("the gRPC exporter", "_credentials", _loss)
-GRPC_OPTIONS = Name("the gRPC exporter", "_channel_options", _loss)
-GRPC_COMPRESSION = Name("the gRPC exporter", "_compression", _loss)
+GRPC_INSECURE = Name("the gRPC exporter", "_insecure", _loss, since=(1, 40))
+GRPC_CREDENTIALS = Name("the gRPC exporter", "_credentials", _loss, since=(1, 40))
+GRPC_OPTIONS = Name("the gRPC exporter", "_channel_options", _loss, since=(1, 40))
+GRPC_COMPRESSION = Name("the gRPC exporter", "_compression", _loss, since=(1, 40))
+GRPC_CHANNEL = Name("the gRPC exporter", "_channel", _loss, before=(1, 40))
 GRPC_HEADERS = Name("the gRPC exporter", "_headers", _loss)
 GRPC_TIMEOUT = Name("the gRPC exporter", "_timeout", _loss)
 
@@ -220,14 +241,13 @@ GRPC_STUB_CLASS = Name("the gRPC exporter", "_stub", _loss)
 
 _loss = "HTTP exporters get the SDK's objects, which is slower"
 HTTP_ENDPOINT = Name("the HTTP exporter", "_endpoint", _loss)
-HTTP_CLIENT_TIMEOUT = Name("the HTTP exporter", "_client._timeout", _loss)
-HTTP_CLIENT_COMPRESS = Name("the HTTP exporter", "_client._compress", _loss)
-HTTP_CLIENT_SUBMIT = Name("the HTTP exporter", "_client._submit", _loss)
-HTTP_CLIENT_CONNECTIONS = Name("the HTTP exporter", "_client._transport", _loss)
-# Before SDK 1.46 it has a session of `requests` in place of the client.
-HTTP_SESSION = Name("the HTTP exporter", "_session", _loss)
-HTTP_SESSION_TIMEOUT = Name("the HTTP exporter", "_timeout", _loss)
-HTTP_SESSION_POST = Name("the HTTP exporter", "_export", _loss)
+HTTP_CLIENT_TIMEOUT = Name("the HTTP exporter", "_client._timeout", _loss, since=(1, 45))
+HTTP_CLIENT_COMPRESS = Name("the HTTP exporter", "_client._compress", _loss, since=(1, 45))
+HTTP_CLIENT_SUBMIT = Name("the HTTP exporter", "_client._submit", _loss, since=(1, 45))
+HTTP_CLIENT_CONNECTIONS = Name("the HTTP exporter", "_client._transport", _loss, since=(1, 45))
+HTTP_SESSION = Name("the HTTP exporter", "_session", _loss, before=(1, 45))
+HTTP_SESSION_TIMEOUT = Name("the HTTP exporter", "_timeout", _loss, before=(1, 45))
+HTTP_SESSION_POST = Name("the HTTP exporter", "_export", _loss, before=(1, 45))
 
 # Setting the SDK up.
 CONFIGURATOR = Name(
@@ -242,8 +262,16 @@ ROOT_SAMPLER = Name("ParentBased", "_root", _loss)
 # These are only offered to the SDK or matched against, so no release can lack them.
 ON_ENDING = "_on_ending"  # A span processor's method.
 LOGS_MODULES = ("opentelemetry.logs", "opentelemetry._logs")  # The second is before SDK 1.46.
+GRPC_EXPORTER_MODULE = "opentelemetry.exporter.otlp.proto.grpc.exporter"
+# Before SDK 1.40 an HTTP exporter raises when nothing answers, and its caller logs that.
+EXPORTER_CALLER_LOGGERS = (
+    "opentelemetry.sdk.trace.export",
+    "opentelemetry.sdk.metrics._internal.export",
+    "opentelemetry.sdk._logs._internal.export",
+    "opentelemetry.sdk._shared_internal",
+)
 EXPORTER_LOGGERS = (
-    "opentelemetry.exporter.otlp.proto.grpc.exporter",
+    GRPC_EXPORTER_MODULE,
     "opentelemetry.exporter.otlp.proto.http.trace_exporter",
     "opentelemetry.exporter.otlp.proto.http.metric_exporter",
     "opentelemetry.exporter.otlp.proto.http._log_exporter",

@@ -81,7 +81,7 @@ def test_no_other_file_has_one(sdk_names):
         (used_in_python, "reader._collect"),
         (used_in_python, "self.reader._collect = None"),
         (used_in_python, "getattr(provider, '_sdk_config', None)"),
-        (used_in_python, "vars(self).update(_on_ending=id)"),
+        (used_in_python, "vars(self).update(_export_lock=None)"),
         (used_in_python, "from opentelemetry.trace.propagation import _SPAN_KEY"),
         (used_in_python, "from opentelemetry.sdk._configuration import anything"),
         (used_in_python, "import_module('opentelemetry.sdk._configuration')"),

@@ -17,6 +17,7 @@ from otel_gpu.export.fork_guard import guard_exporters
 from otel_gpu.export.metric_routes import MetricRoute
 from otel_gpu.export.span_routes import StartingSender, sender_for
 from otel_gpu.sdk import (
+    backports,
     global_providers,
     internals,
     job,
@@ -37,11 +38,8 @@ from support.receiver import Receiver
 
 NAMES = {key: name for key, name in vars(internals).items() if isinstance(name, internals.Name)}
 TESTED_APART = ("RUNTIME_CONTEXT", "CONTEXT_VARIABLE", "CONFIGURATOR", "COMBINED_SPAN_PROCESSOR")
-OTHER_RELEASES = "HTTP_CLIENT" if internals.RELEASE < (1, 46) else "HTTP_SESSION"
 INSTALLED = [
-    key
-    for key, name in NAMES.items()
-    if name.since <= internals.RELEASE and not key.startswith((*TESTED_APART, OTHER_RELEASES))
+    key for key, name in NAMES.items() if name.is_in_this_release and key not in TESTED_APART
 ]
 
 
@@ -57,8 +55,9 @@ def meet_everything(receivers, said, monkeypatch):
     package = "opentelemetry.sdk." + ("_logs" if internals.RELEASE < (1, 46) else "logs")
     logs, export = import_module(package), import_module(f"{package}.export")
     logger = logs.LoggerProvider(shutdown_on_exit=False)
+    console = getattr(export, "ConsoleLogRecordExporter", None) or export.ConsoleLogExporter
     for kind in export.BatchLogRecordProcessor, export.SimpleLogRecordProcessor:
-        logger.add_log_record_processor(kind(export.ConsoleLogRecordExporter()))
+        logger.add_log_record_processor(kind(console()))
     monkeypatch.setattr(providers, "logger_provider", lambda: logger)
     tracer = TracerProvider(resource=Resource({}), shutdown_on_exit=False)
     for exporter in *map(stock_exporter, receivers), InMemorySpanExporter():
@@ -70,7 +69,9 @@ def meet_everything(receivers, said, monkeypatch):
     meter = MeterProvider([reader], Resource({}), shutdown_on_exit=False, views=views)
 
     def meet():
-        span_fields.getters(), sampling.bound_from_settings(), callback_reader(print)
+        span_fields.getters(), sampling.bound_from_settings()
+        if (added := callback_reader(print)) and backports.add_metric_reader(meter, added):
+            backports.remove_metric_reader(meter, added)
         assert entry_points("otel_gpu.frameworks")
         guard_exporters(tracer, meter)
         private_random.use_for_exemplars(meter, providers.readers_of(meter))
@@ -160,7 +161,7 @@ def on_changed_sdk(tmp_path, receiver):
 
 
 def losses(*keys):
-    return sorted(NAMES[key].loss for key in keys)
+    return sorted(NAMES[key].loss for key in keys if NAMES[key].is_in_this_release)
 
 
 def test_public_ways_keep_every_span_and_parent(on_changed_sdk, receiver, tmp_path):
@@ -174,7 +175,7 @@ def test_public_ways_keep_every_span_and_parent(on_changed_sdk, receiver, tmp_pa
         ],
     )
     exporter = "GRPC_ENDPOINT" if receiver.protocol == "grpc" else "HTTP_ENDPOINT"
-    of_meters = "METER_RESOURCE", "VIEWS", "EXEMPLAR_FILTER"
+    of_meters = "METER_RESOURCE", "METER_SETTINGS", "VIEWS", "EXEMPLAR_FILTER"
     assert lost == losses("SPAN_IDS", "SPAN_PROCESSORS", *of_meters, exporter)
     for got in receiver.data, Data.from_recording(tmp_path / "out"):
         owners = [(span.name, got.owner(span)) for span in got.operations]
