@@ -12,6 +12,7 @@ class Channel:
     def __init__(self, settings: GrpcSettings) -> None:
         self._target = settings.endpoint
         self._credentials = settings.credentials
+        self._borrowed = settings.borrowed_channel
         self._settings = {
             "options": (*settings.options, ("grpc.use_local_subchannel_pool", 1)),
             "compression": settings.compression,
@@ -32,7 +33,7 @@ class Channel:
 
         channel = self._open.get(os.getpid())
         if channel is None:
-            channel = self._open[os.getpid()] = (
+            channel = self._open[os.getpid()] = self._borrowed or (
                 grpc.insecure_channel(self._target, **self._settings)
                 if self._credentials is None
                 else grpc.secure_channel(self._target, self._credentials, **self._settings)

@@ -8,7 +8,7 @@ from opentelemetry.sdk.metrics.export import MetricReader
 from opentelemetry.sdk.trace import SpanProcessor
 
 from otel_gpu.recording.writer import Recording, RecordingSpanProcessor, metric_recorder
-from otel_gpu.sdk import default_exporters, internals, private_random, span_processors
+from otel_gpu.sdk import backports, default_exporters, internals, private_random, span_processors
 from otel_gpu.sdk.parent_contexts import ParentContexts
 from otel_gpu.sdk.patches import Patches
 from otel_gpu.sdk.providers import readers_of
@@ -84,11 +84,10 @@ class MeterConnection:
         self._recorder: MetricReader | None = None
         if (
             recording
-            and hasattr(provider, "add_metric_reader")
             and (recorder := metric_recorder(recording))
+            and backports.add_metric_reader(provider, recorder)
         ):
             self._recorder = recorder
-            provider.add_metric_reader(recorder)
             private_random.use_for_exemplars(provider, [recorder])
         if isinstance(provider, MeterProvider):
             shutdown = provider.shutdown
@@ -114,5 +113,5 @@ class MeterConnection:
     def close(self) -> None:
         self._patches.undo()
         if recorder := self._recorder:
-            self.provider.remove_metric_reader(recorder)
+            backports.remove_metric_reader(self.provider, recorder)
             self._recorder = None

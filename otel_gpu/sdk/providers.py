@@ -10,7 +10,7 @@ from opentelemetry.sdk.metrics.export import MetricReader
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
-from otel_gpu.sdk import global_providers, internals, stand_ins
+from otel_gpu.sdk import backports, global_providers, internals, stand_ins
 
 _SDK_PROVIDERS = (TracerProvider, sdk_metrics.MeterProvider)
 
@@ -70,8 +70,9 @@ def own_resource(provider: object) -> Resource | None:
 
 
 def update_resource(provider: object, resource: Resource) -> None:
-    """Does nothing before SDK 1.44, where a provider's resource is fixed."""
     is_meter = isinstance(provider, MeterProvider)
     name = internals.UPDATE_METER_RESOURCE if is_meter else internals.UPDATE_TRACER_RESOURCE
     if update := name.find(provider):
         update(resource)
+    elif not name.is_in_this_release and (own := own_resource(provider)):
+        backports.merge_in_place(own, resource)

@@ -7,6 +7,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from otel_gpu.export.outbox import UndeliveredError
 from otel_gpu.export.transport import direct_sender
+from otel_gpu.sdk.internals import RELEASE
 from support.certificates import self_signed
 from support.in_process import stock_exporter
 from support.receiver import Answer, Receiver
@@ -55,6 +56,8 @@ def test_a_partial_success_says_how_many_were_rejected(receiver):
 @pytest.mark.parametrize(("setting", "time_limit"), [("0.05", math.inf), ("1000", 0.05)])
 def test_the_timeout_applies(receiver, monkeypatch, setting, time_limit):
     receiver.answer = lambda signal, body: Answer(400 if receiver.closed.wait(8) else 200)
+    if setting == "0.05" and RELEASE < (1, 35):
+        setting = "1"  # These take only whole seconds.
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_TIMEOUT", setting)
     assert failure(sender_to(receiver), time_limit).retry
 
