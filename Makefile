@@ -18,7 +18,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 endif
 
-.PHONY: demo test test-slow check sanitize lint format develop clean
+.PHONY: demo test test-slow test-oldest check sanitize lint format develop clean
 
 demo: develop
 	rm -rf build/demo
@@ -31,6 +31,11 @@ test: develop
 
 test-slow: develop .venv/pytorch .venv/bridges
 	$(PYTEST) -m slow
+
+# What meets the SDK, again on the oldest release that we support.
+ON_OLDEST := tests/export tests/launch tests/sdk tests/capture/test_parents.py tests/lifecycle/test_job.py
+test-oldest: develop .venv/oldest-sdk/installed
+	.venv/oldest-sdk/bin/python -m pytest -n $(WORKERS) --dist worksteal -m 'not slow' $(ON_OLDEST)
 
 check:
 	.ci/run
@@ -84,6 +89,10 @@ $(MPIS): .venv/mpi/%: | .venv/tools
 # Apart, since Logfire would cap the SDK and load itself into pytest. Sentry 3 has no span processor.
 .venv/bridges: | .venv/tools
 	$(UV) --target $@ --no-deps logfire-sdk executing 'sentry-sdk<3'
+
+.venv/oldest-sdk/installed: .venv/develop scripts/layer-environment
+	scripts/layer-environment $(@D) --group oldest-sdk
+	touch $@
 
 .venv/lint .venv/pytorch: .venv/%: .venv/tools
 	$(UV) --group $*
