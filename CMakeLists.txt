@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(otel_gpu LANGUAGES CXX)
 
 option(OTEL_GPU_DEVELOP "Also build the test doubles and benchmarks, with warnings as errors" OFF)
+option(OTEL_GPU_STATIC_LIBSTDCXX "For released wheels, which must work with any libstdc++ that a program loads" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -79,5 +79,15 @@ target_include_directories(rocm_tool PRIVATE $<TARGET_PROPERTY:otel_gpu_rocm,INC
 target_link_libraries(rocm_tool PRIVATE otel_gpu warnings)
 set_target_properties(rocm_tool PROPERTIES OUTPUT_NAME otel_gpu_rocm)
 
+set(exported_symbols "${CMAKE_CURRENT_SOURCE_DIR}/exported_symbols.map")
+foreach(library otel_gpu rocm_tool _native)
+  target_link_options(${library} PRIVATE "-Wl,--version-script=${exported_symbols}")
+  set_property(TARGET ${library} APPEND PROPERTY LINK_DEPENDS "${exported_symbols}")
+  if(OTEL_GPU_STATIC_LIBSTDCXX)
+    # libgcc stays shared, as a process must have only one unwinder.
+    target_link_options(${library} PRIVATE -static-libstdc++ -Wl,--exclude-libs,libstdc++.a -Wl,--gc-sections)
+  endif()
+endforeach()
+
 set_target_properties(_native rocm_tool PROPERTIES INSTALL_RPATH "$ORIGIN")
 install(TARGETS otel_gpu rocm_tool _native LIBRARY DESTINATION otel_gpu)
