@@ -5,10 +5,12 @@ from typing import Any
 
 from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
-from otel_gpu.lifecycle.run import Run
-from otel_gpu.sdk import global_providers
+from otel_gpu.sdk import free_threading, global_providers
 
-_run: Run | None = None
+if not free_threading.GIL_IS_OFF:
+    from otel_gpu.lifecycle.run import Run
+
+_run: "Run | None" = None
 
 
 class GPUInstrumentor(BaseInstrumentor):
@@ -29,6 +31,8 @@ class GPUInstrumentor(BaseInstrumentor):
 
     def _instrument(self, **kwargs: Any) -> None:
         global _run
+        if free_threading.stands_aside():
+            return
         _run = Run(kwargs.get("tracer_provider"), kwargs.get("meter_provider"))
         if kwargs.get("tracer_provider") is None:
             global_providers.TRACER.listen(_start_again_if_stopped)

@@ -88,7 +88,8 @@ void explain_missing_parents() {
   if (python_runs == nullptr || python_runs() == 0) return;
   warn(
       "this Python has not loaded otel-gpu, so its GPU work has no spans or steps above it; "
-      "install otel-gpu in its environment, and start it without -E, -I or -S");
+      "install otel-gpu in its environment, and start it without -E, -I or -S; if it runs without "
+      "the GIL, set PYTHON_GIL=1");
 }
 
 void start() {

@@ -10,6 +10,7 @@ import sys
 
 from otel_gpu import settings
 from otel_gpu.messages import say
+from otel_gpu.sdk import free_threading
 
 
 def start() -> None:
@@ -18,6 +19,8 @@ def start() -> None:
     if not settings.ENABLED.read():
         if os.getenv(settings.OUTPUT.name) and not os.getenv(settings.ENABLED.name):
             atexit.register(_explain_missing_recording)
+        return
+    if free_threading.stands_aside():
         return
     try:
         from otel_gpu.instrumentor import GPUInstrumentor
@@ -39,6 +42,8 @@ def start_under_run() -> None:
     """Does for a Python process under `otel-gpu run` what opentelemetry-instrument would."""
     if "opentelemetry.instrumentation.auto_instrumentation" in sys.modules:
         return  # Its own sitecustomize has.
+    if free_threading.GIL_IS_OFF:
+        return  # It is traced as C++ would be, and the tracer says so.
     from opentelemetry.instrumentation.auto_instrumentation import initialize
 
     from otel_gpu import _native
