@@ -6,10 +6,13 @@ import subprocess
 import sys
 import tarfile
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 from cli.helpers import NATIVE
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from support import programs
 from support.otlp import Data
@@ -17,6 +20,13 @@ from support.receiver import Receiver
 
 pytestmark = pytest.mark.slow
 
+# It has the oldest SDK, and pip must find the gRPC exporter and the instrumentation that fit.
+SERVICE = (
+    "opentelemetry-sdk==1.31.0",
+    "opentelemetry-exporter-otlp-proto-http==1.31.0",
+    "protobuf==5.28.3",
+    "wrapt==1.17.2",
+)
 PROGRAM = """
     import otel_gpu
     from support import fake_cuda as cuda
@@ -55,7 +65,7 @@ def build_sdist_and_wheel(folder):
     shutil.unpack_archive(sdist, folder / "source")
     (source,) = (folder / "source").iterdir()
     check_git_has_the_sources(sdist)
-    build("--wheel", "-Cbuild-dir=build", source)
+    build("--wheel", "-Cbuild-dir=build", "-Ccmake.define.OTEL_GPU_STATIC_LIBSTDCXX=ON", source)
     (wheel,) = folder.glob("*.whl")
     return wheel
 
@@ -72,33 +82,41 @@ def check_git_has_the_sources(sdist):
     assert not sources.difference(tracked)
 
 
-def sdk_version(venv):
-    source = "from opentelemetry.sdk.version import __version__; print(__version__)"
-    return programs.run([venv / "bin/python", "-c", source]).stdout
+def installed(venv):
+    found = metadata.distributions(path=list(map(str, venv.glob("lib/*/site-packages"))))
+    return {canonicalize_name(one.name): Version(one.version) for one in found}
 
 
 # This is one test because parallel workers would each build the wheel of a shared fixture.
 def test_an_installed_copy_does_the_main_job_on_the_oldest_and_the_newest_sdk(tmp_path):
     wheel = build_sdist_and_wheel(tmp_path)
     venv = make_venv(tmp_path / "venv")
-    versions = set()
-    for name, arguments in {
-        "oldest": ["opentelemetry-instrumentation==0.63b0"],
-        "newest": ["--upgrade", "--upgrade-strategy=eager"],
-    }.items():
-        install(venv, wheel, *arguments)
-        versions.add(sdk_version(venv))
-        (folder := tmp_path / name).mkdir()
-        with Receiver("http/protobuf") as receiver:
-            check_the_main_job(venv, folder, receiver)
-    assert len(versions) == 2
+    install(venv, *SERVICE)
+    before = installed(venv)
+    install(venv, wheel)
+    assert before.items() < installed(venv).items()
+    check_the_main_job(venv, tmp_path / "oldest")
+
+    install(venv, wheel, "--upgrade", "--upgrade-strategy=eager")
+    for name in "opentelemetry-sdk", "opentelemetry-instrumentation":
+        assert installed(venv)[name] >= Version(metadata.version(name))
+    check_the_main_job(venv, tmp_path / "newest")
+    check = "import check_wheel; check_wheel.check_symbols()"
+    programs.run([venv / "bin/python", "-c", check], cwd=programs.ROOT / "scripts")
 
 
-def check_the_main_job(venv, folder, receiver):
+def check_the_main_job(venv, folder):
+    folder.mkdir()
+    with Receiver("http/protobuf") as receiver:
+        check_delivery(venv, folder, receiver)
+
+
+def check_delivery(venv, folder, receiver):
     app = programs.write_program(folder, PROGRAM)
     command = [venv / "bin/opentelemetry-instrument", "--gpu", venv / "bin/python", app]
     process = programs.run(command, cwd=folder, OTEL_GPU_OUTPUT="out", **receiver.environ)
     assert "dropped: nothing" in process.stderr
+    assert "upgrade otel-gpu" not in process.stderr
     for data in receiver.data, Data.from_recording(folder / "out"):
         assert data.owner(data.one("kernel")) == "request"
         assert data.total("gpu.kernel.launches") == 1
