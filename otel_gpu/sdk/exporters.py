@@ -40,14 +40,11 @@ def grpc_settings(exporter: object) -> GrpcSettings:
 def replace_grpc_channel(exporter: object, make_channel: Callable[[GrpcSettings], object]) -> None:
     """Unless it has been replaced already, or the program has given the exporter another stub."""
     stub_class = internals.GRPC_STUB_CLASS.get(exporter)
-    if type(internals.GRPC_STUB.get(exporter)) is not stub_class:
-        return
-    if old_grpc_exporters.FORGET_SETTINGS and not old_grpc_exporters.noted_settings(exporter):
-        return  # We cannot open another like it, so its calls stay as they are untraced.
-    stub = stub_class(make_channel(grpc_settings(exporter)))
-    internals.GRPC_STUB.set(exporter, stub)
-    # The exporter makes a new stub whenever it reconnects.
-    internals.GRPC_STUB_CLASS.set(exporter, lambda _: stub)
+    if type(internals.GRPC_STUB.get(exporter)) is stub_class:
+        stub = stub_class(make_channel(grpc_settings(exporter)))
+        internals.GRPC_STUB.set(exporter, stub)
+        # The exporter makes a new stub whenever it reconnects.
+        internals.GRPC_STUB_CLASS.set(exporter, lambda _: stub)
 
 
 class HttpResponse(NamedTuple):

@@ -133,12 +133,11 @@ SPAN_PROCESSORS_LOCK = Name("TracerProvider", "_active_span_processor._lock", _l
 COMBINED_SPAN_PROCESSOR = Name(
     "Tracer", "span_processor", "GPU spans reach none of the program's exporters"
 )
+_loss = "GPU spans share the queue of the program's spans"
 BATCH_EXPORT_LOCK = Name(
-    "BatchSpanProcessor",
-    "_batch_processor._export_lock",
-    "GPU spans share the queue of the program's spans",
-    since=(1, 34),
+    "BatchSpanProcessor", "_batch_processor._export_lock", _loss, since=(1, 34)
 )
+EXPORT_BATCH = Name("BatchSpanProcessor", "_export_batch", _loss, before=(1, 34))
 _loss = "a GPU span that is one of the SDK's objects does not say how much a limit cut from it"
 DROPPED_ATTRIBUTES = Name("Span", "_attributes.dropped", _loss)
 DROPPED_LINKS = Name("Span", "_links.dropped", _loss)
@@ -176,7 +175,6 @@ READER_STORAGE = Name(
 )
 METER_SETTINGS = Name("MeterProvider", "_sdk_config", _loss, before=(1, 43))
 COLLECT_FOR_READER = Name("MeterProvider", "_measurement_consumer.collect", _loss, before=(1, 43))
-READER_AGGREGATION = Name("MetricReader", "_instrument_class_aggregation", _loss, before=(1, 43))
 SET_READER_COLLECT = Name("MetricReader", "_set_collect_callback", _loss, before=(1, 43))
 
 # The rules that GPU data follows.

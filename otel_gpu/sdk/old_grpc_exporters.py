@@ -4,6 +4,8 @@ So we note them as it does. An exporter that was made before otel-gpu was import
 channel itself: to guess its settings could send its headers without TLS.
 """
 
+import os
+import threading
 from collections.abc import Callable
 from functools import wraps
 from types import ModuleType
@@ -15,6 +17,7 @@ import wrapt
 from otel_gpu.sdk import internals
 
 FORGET_SETTINGS = internals.GRPC_CHANNEL.is_in_this_release
+_FIRST_PROCESS = os.getpid()
 
 
 class ChannelSettings(NamedTuple):
@@ -60,7 +63,12 @@ class BorrowedChannel:
 
     def unary_unary(self, method: str, **coding: Any) -> Callable[..., Any]:
         def call(request: object, **options: Any) -> Any:
-            self._last_call = self._lent.unary_unary(method, **coding).future(request, **options)
+            plain_call = self._lent.unary_unary(method, **coding)
+            # A call that can be cancelled needs a thread of gRPC's. Python may refuse one at exit,
+            # and in a forked child gRPC may take its parent's for its own.
+            if os.getpid() != _FIRST_PROCESS or not threading.main_thread().is_alive():
+                return plain_call(request, **options)
+            self._last_call = plain_call.future(request, **options)
             return self._last_call.result()
 
         return call
