@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcess
 
 from otel_gpu.export.outbox import Outbox, Request, Sender
 from otel_gpu.export.transport import direct_sender
-from otel_gpu.sdk import internals, objects, span_processors
+from otel_gpu.sdk import backports, internals, objects, span_processors
 from otel_gpu.sdk.parent_contexts import ParentContexts
 from otel_gpu.sdk.private_random import privately
 from otel_gpu.sdk.span_starts import calling_processor, start_and_finish
@@ -126,7 +126,7 @@ class SdkSender:
         self._processor = processor
         self._resource = resource
         batching = _is_stock(processor, BatchSpanProcessor)
-        self._batch_lock = internals.BATCH_EXPORT_LOCK.find(processor) if batching else None
+        self._batch_lock = backports.export_lock(processor) if batching else None
         self._export_privately = privately(self._export)
 
     def send(self, body: bytes, time_limit: float) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from otel_gpu.sdk.internals import RELEASE
 from support import programs
 from support.otlp import Data
 from support.receiver import Answer
@@ -105,6 +106,7 @@ def test_with_a_configuration_file(traced, untraced, receiver, tmp_path):
     assert len({span.trace for span in got.named("request")}) == 5
 
 
+@pytest.mark.skipif(RELEASE < (1, 42), reason="this SDK has no flag for random ids")
 def test_forked_children_have_ids_of_their_own_that_are_flagged_as_random(traced):
     got = traced(
         SEEDED,
