@@ -10,8 +10,8 @@ from otel_gpu.messages import say
 GIL_IS_OFF: bool = not getattr(sys, "_is_gil_enabled", lambda: True)()
 
 
-def stands_aside(loss: str = "GPU tracing is off") -> bool:
+def stands_aside() -> bool:
     """If so, it says why."""
     if GIL_IS_OFF:
-        say(f"{loss}, because this Python runs without the GIL; set PYTHON_GIL=1", once="GIL")
+        say("GPU tracing is off: this Python runs without the GIL; set PYTHON_GIL=1", once="GIL")
     return GIL_IS_OFF

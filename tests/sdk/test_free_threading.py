@@ -1,5 +1,6 @@
 """A Python without the GIL keeps it off. On one with the GIL, a start-up file pretends."""
 
+import re
 import sys
 import sysconfig
 from pathlib import Path
@@ -51,6 +52,6 @@ def test_the_gil_stays_off_with_one_line(python, tmp_path, launcher, arguments, 
     process = programs.run(command, cwd=tmp_path, OTEL_GPU_OUTPUT="out")
     assert process.stdout == "False set()\n"
     line, *summary = process.stderr.splitlines()
-    assert line.endswith("because this Python runs without the GIL; set PYTHON_GIL=1")
+    assert re.fullmatch("otel-gpu: .* runs without the GIL. set PYTHON_GIL=1", line)
     assert bool(summary) == (tmp_path / "out").exists() == bool(kernels)
     assert not kernels or Data.from_recording(tmp_path / "out").one("kernel")
