@@ -147,7 +147,8 @@ class Run:
 
     def _flush_program(self) -> None:
         if self._native.has_sources:
-            exits.deliver_in_time(self._providers.flush)
+            if not exits.deliver_in_time(self._providers.flush):
+                self._providers.flush()
         elif self._recording:
             self._providers.flush_recording()
 
