@@ -56,7 +56,10 @@ target_include_directories(otel_gpu_lifecycle PRIVATE ../otel_gpu/include)
 
 # The tracer: a plain library with no Python in it, which the vendors' runtimes load.
 add_library(otel_gpu SHARED)
-target_link_libraries(otel_gpu PRIVATE ${tracer_layers} Threads::Threads ${CMAKE_DL_LIBS})
+# Before glibc 2.34 timers are in librt. A symbol that is left undefined has no version, and a later
+# glibc would give it its oldest, which has another ABI.
+target_link_libraries(otel_gpu PRIVATE ${tracer_layers} Threads::Threads rt ${CMAKE_DL_LIBS})
+target_link_options(otel_gpu PRIVATE -Wl,--no-undefined)
 set_target_properties(otel_gpu ${tracer_layers} PROPERTIES
                       INTERPROCEDURAL_OPTIMIZATION_RELEASE ${can_link_time_optimise})
 # The environment's lib folder, where Intel's packages put their libraries.
@@ -72,7 +75,8 @@ foreach(layer otel_gpu_python otel_gpu_pytorch)
   target_compile_options(${layer} PRIVATE $<TARGET_PROPERTY:_native,COMPILE_OPTIONS>)
   target_compile_definitions(${layer} PRIVATE $<TARGET_PROPERTY:_native,COMPILE_DEFINITIONS>)
 endforeach()
-target_link_libraries(_native PRIVATE otel_gpu_python otel_gpu_pytorch otel_gpu warnings)
+target_link_libraries(_native PRIVATE otel_gpu_python otel_gpu_pytorch otel_gpu warnings
+                      Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(rocm_tool MODULE sources/rocm/tool_library/rocprofiler.cpp)
 target_include_directories(rocm_tool PRIVATE $<TARGET_PROPERTY:otel_gpu_rocm,INCLUDE_DIRECTORIES>)

@@ -1,10 +1,11 @@
-"""Checks the installed wheel: it traces a real OpenCL program, and keeps its symbols to itself.
+"""Checks the installed wheel: it traces a real OpenCL program, and has the right symbols.
 
 It needs the `demo` extra, and `nm`.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,10 @@ def check_symbols():
         of_cpp = (name for name in names if name.startswith(("_Z", "__cxa", "__gxx", "_Unwind")))
         if foreign := [name for name in of_cpp if "otel_gpu" not in name]:
             sys.exit(f"{library.name} exports {foreign}")
+        # The build did not find these, so they would get the oldest ABI of a later glibc, or none.
+        needed = re.findall(r" U ([^@\s]+)$", output("nm", "-D", library), re.MULTILINE)
+        if unlinked := [name for name in needed if not re.search("^_?Py|otel_gpu", name)]:
+            sys.exit(f"{library.name} is not linked with the library of {unlinked}")
 
 
 def check_tracing():
