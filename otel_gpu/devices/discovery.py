@@ -2,11 +2,11 @@
 
 import ctypes
 import os
-import threading
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 
+from otel_gpu import threads
 from otel_gpu.devices.readings import Device
 
 VENDORS = ("nvidia", "amd", "intel")
@@ -21,7 +21,7 @@ def vendors_of(device_id: str) -> tuple[str, ...]:
 
 class Discovery:
     def __init__(self) -> None:
-        self._locks = {vendor: threading.Lock() for vendor in VENDORS}
+        self._locks = {vendor: threads.Lock() for vendor in VENDORS}
         self.failures: dict[str, str] = {}
 
     def find(self, vendor: str, wanted: str | None) -> list[Device]:

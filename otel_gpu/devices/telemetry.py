@@ -1,12 +1,12 @@
 """The telemetry of the devices that one process reports, with a limit on every wait."""
 
-import threading
 import time
 from collections.abc import Iterable
 from functools import partial
 
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 
+from otel_gpu import threads
 from otel_gpu.devices import discovery, otlp
 from otel_gpu.devices.readings import Device
 from otel_gpu.devices.sampler import Point, Sampler
@@ -22,7 +22,7 @@ class Telemetry:
         self.discovery = discovery.Discovery()
         self._max_age = max_age
         self._workers = Workers()
-        self._lock = threading.RLock()
+        self._lock = threads.RLock()
         self._searches: dict[tuple[str, str | None], Task] = {}
         self._samplers: dict[str, Sampler] = {}
         self._reads: dict[str, Task] = {}

@@ -1,11 +1,12 @@
 """Keeps forks and gRPC calls apart: a child that is forked during a call may crash inside gRPC."""
 
 import os
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
+
+from otel_gpu import threads
 
 T = TypeVar("T")
 
@@ -27,7 +28,7 @@ class _Gate:
         self.reset()
 
     def reset(self) -> None:
-        self._changed = threading.Condition()
+        self._changed = threads.Condition()
         self._calls: dict[int, _Call] = {}  # By thread.
         self._forks = 0
         self._forked = float("-inf")
@@ -43,7 +44,7 @@ class _Gate:
                     raise
             finally:
                 with self._changed:
-                    self._calls.pop(threading.get_ident(), None)
+                    self._calls.pop(threads.get_ident(), None)
                     self._changed.notify_all()
 
     def before_fork(self) -> None:
@@ -73,12 +74,12 @@ class _Gate:
                 if pause <= 0:
                     break
                 self._changed.wait(pause)
-            self._calls[threading.get_ident()] = call = _Call(time.monotonic(), cancel)
+            self._calls[threads.get_ident()] = call = _Call(time.monotonic(), cancel)
             return call
 
     def _others(self) -> list[_Call]:
         """A signal handler may fork in the middle of its own thread's call."""
-        return [call for thread, call in self._calls.items() if thread != threading.get_ident()]
+        return [call for thread, call in self._calls.items() if thread != threads.get_ident()]
 
     def _await_calls(self, timeout: float) -> None:
         self._changed.wait_for(lambda: not self._others(), timeout)

@@ -1,6 +1,5 @@
 """Adds GPU metrics to each collection of a meter provider's readers."""
 
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from opentelemetry.sdk.metrics.export import (
 )
 from opentelemetry.sdk.resources import Resource
 
+from otel_gpu import threads
 from otel_gpu.export.outbox import Outbox, Request, Sender
 from otel_gpu.export.transport import direct_sender
 from otel_gpu.export.views import Views
@@ -47,7 +47,7 @@ class MetricRoute:
             internals.READER_AGGREGATION.find(reader),
             internals.READER_TEMPORALITY.find(reader),
         )
-        self._lock = threading.RLock()
+        self._lock = threads.RLock()
         exporter = internals.READER_EXPORTER.find(reader)
         self._pushes = exporter is not None or isinstance(reader, PeriodicExportingMetricReader)
         sender = direct_sender(exporter)

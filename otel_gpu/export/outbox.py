@@ -2,14 +2,15 @@
 
 import math
 import random
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from opentelemetry.instrumentation.utils import suppress_instrumentation
 
+from otel_gpu import threads
 from otel_gpu._native import Loss
 from otel_gpu.export import exit_deadline
 from otel_gpu.export.clock import SYSTEM_CLOCK, Clock
@@ -82,10 +83,10 @@ class Outbox:
         self._sender = sender
         self._max_bytes = max_bytes
         self._count_lost = count_lost
-        self._changed = threading.Condition()
+        self._changed = threads.Condition()
         self._requests: deque[Request] = deque()  # The first one is being sent.
         self._bytes = 0
-        self._thread: threading.Thread | None = None
+        self._thread: threads.Thread | None = None
         self._closing: exit_deadline.Deadline | None = None
         self._answered = False  # Since it began to close.
         self.failures = 0
@@ -124,14 +125,9 @@ class Outbox:
                 self._requests.clear()
 
     def _start_thread(self) -> None:
-        thread = threading.Thread(
-            target=self._deliver_until_closed, name="otel-gpu-send", daemon=True
-        )
-        try:
-            thread.start()
-        except RuntimeError:  # Python 3.12.0 to 3.12.2 at exit: finish_closing() does the work.
-            return
-        self._thread = thread
+        # Python 3.12.0 to 3.12.2 start none at exit. Then finish_closing() does the work.
+        with suppress(RuntimeError):
+            self._thread = threads.start("otel-gpu-send", self._deliver_until_closed)
 
     def _time_left(self) -> float:
         return self._closing.left() if self._closing else _GIVE_UP_AFTER

@@ -1,10 +1,10 @@
 """Last work before a process ends, which must not hold that end up."""
 
 import os
-import threading
 from collections.abc import Callable
 from typing import NoReturn
 
+from otel_gpu import threads
 from otel_gpu.export import exit_deadline, outbox
 
 
@@ -13,17 +13,15 @@ def deliver_in_time(*deliveries: Callable[[], object]) -> bool:
 
     They run side by side. Returns whether they were started.
     """
-    threads = [threading.Thread(target=d, name="otel-gpu-exit", daemon=True) for d in deliveries]
     try:
-        for thread in threads:
-            thread.start()
+        started = [threads.start("otel-gpu-exit", delivery) for delivery in deliveries]
     except RuntimeError:  # Python 3.12.0 to 3.12.2 start no thread at exit.
         return False
     with exit_deadline.next_wait() as seconds:
         wait = exit_deadline.Deadline(seconds)
-        for thread in threads:
+        for thread in started:
             thread.join(wait.left())
-    if any(thread.is_alive() for thread in threads):
+    if any(thread.is_alive() for thread in started):
         outbox.say_undelivered("the OTLP endpoint", "no answer")
     return True
 

@@ -1,7 +1,6 @@
 """Moves the tracer's requests to every destination that the providers have."""
 
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -13,7 +12,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 from opentelemetry.sdk.metrics.export import MetricsData, ResourceMetrics
 from opentelemetry.sdk.resources import Resource
 
-from otel_gpu import _native
+from otel_gpu import _native, threads
 from otel_gpu.devices.telemetry import Telemetry
 from otel_gpu.export import outbox
 from otel_gpu.export.exit_deadline import HEALTHY_PACE
@@ -45,7 +44,7 @@ class Pipeline:
         self._run = run
         self._providers = providers
         self._recording = recording
-        self._lock = threading.RLock()
+        self._lock = threads.RLock()
         self._span_routes = self._new_span_routes()
         self._metric_routes: dict[int, MetricRoute] = {}
         # Those of earlier providers. Keeping them also keeps a new reader from getting an old `id`.
@@ -310,5 +309,5 @@ def metrics_request(resource: Resource, metrics: Iterable[Metric]) -> ExportMetr
 def wait_for(flush: _native.Flush) -> bool:
     """Returns whether it caught up."""
     while flush.pending:
-        time.sleep(0.001)
+        threads.sleep(0.001)
     return flush.caught_up

@@ -6,7 +6,6 @@ Python: the SDK's providers, the exporters and the frameworks.
 
 import atexit
 import os
-import threading
 import time
 import weakref
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from functools import partial
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import SpanContext, TracerProvider
 
-from otel_gpu import _native, settings, vendors
+from otel_gpu import _native, settings, threads, vendors
 from otel_gpu.frameworks.adapters import Adapters
 from otel_gpu.lifecycle import exits
 from otel_gpu.lifecycle.pipeline import Pipeline, wait_for
@@ -83,6 +82,9 @@ class Run:
         if self._stopped.is_set():
             return True
         self._adapters.before_flush()
+        return threads.without_freezing(partial(self._flush, timeout, metrics))
+
+    def _flush(self, timeout: float, metrics: bool) -> bool:
         flush = self._native.flush(timeout)
         deadline = time.monotonic() + flush.timeout
         finished = wait_for(flush)
@@ -117,17 +119,15 @@ class Run:
 
     def _start(self) -> None:
         """Everything that a forked child cannot share with its parent."""
-        self._stopped = threading.Event()
-        self._stopping = threading.RLock()
+        self._stopped = threads.Event()
+        self._stopping = threads.RLock()
         self._native = _native.start_run(self._recording.writer if self._recording else None)
         # A child starts under the last `otel-gpu pause` or `resume` that reached us.
         os.environ["OTEL_GPU_STEERING"] = self._native.steering_path
         self._sampled.report_to(self._native)
         self._providers.connect()
         self._pipeline = Pipeline(self._native, self._providers, self._recording)
-        threading.Thread(
-            target=self._export_until_stopped, name="otel-gpu-export", daemon=True
-        ).start()
+        threads.start("otel-gpu-export", self._export_until_stopped)
 
     def _export_until_stopped(self) -> None:
         exported = time.monotonic()
@@ -160,7 +160,7 @@ class Run:
     def _after_fork(self) -> None:
         self._explains_silence = False
         if self._stopped.is_set():
-            self._stopping = threading.RLock()  # Its holder may not exist here.
+            self._stopping = threads.RLock()  # Its holder may not exist here.
             return
         self._pipeline.detach(flush=False)
         if self._recording:

@@ -1,11 +1,10 @@
 """Tells the run whether a sampled span or step is open, for OTEL_GPU_CAPTURE=sampled."""
 
-import threading
 from weakref import WeakValueDictionary
 
 from opentelemetry.sdk.trace import Span
 
-from otel_gpu import _native
+from otel_gpu import _native, threads
 
 
 class SampledSpans:
@@ -16,7 +15,7 @@ class SampledSpans:
 
     def report_to(self, run: _native.Run) -> None:
         self._run = run
-        self._lock = threading.RLock()  # A new one, as this may be a forked child.
+        self._lock = threads.RLock()  # A new one, as this may be a forked child.
         self._open.clear()  # A child's work is not that of the spans open at the fork.
         self.report()
 

@@ -6,12 +6,13 @@ A server such as uvicorn handles SIGTERM, shuts down, restores the default and r
 import os
 import re
 import signal
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import update_wrapper
 from pathlib import Path
 from typing import Any
+
+from otel_gpu import threads
 
 _ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 _TIMEOUT = 2.0
@@ -31,10 +32,8 @@ class _Sender:
         to_us = arguments[:-1] in ((), (os.getpid(),))
         if _Sender.action and to_us and arguments and _would_end_us(arguments[-1]):
             # Not on this thread: we may be in a handler that has interrupted a lock's holder.
-            thread = threading.Thread(target=_Sender.action, name="otel-gpu-exit", daemon=True)
             with suppress(RuntimeError):  # No thread starts at exit.
-                thread.start()
-                thread.join(_TIMEOUT)
+                threads.start("otel-gpu-exit", _Sender.action).join(_TIMEOUT)
         self._send(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -168,12 +168,13 @@ def test_a_driver_that_refuses_costs_only_the_telemetry(on_nvml):
 def test_no_thread_of_ours_starts_at_exit(on_nvml):
     got = on_nvml("""
         import threading
-        start = threading.Thread.start
+        from otel_gpu import threads
+        start = threads.Thread.start
         def spy(thread):
             if not threading.main_thread().is_alive():
                 print(thread.name)
             start(thread)
-        threading.Thread.start = spy
+        threads.Thread.start = spy
         cuda.kernel()
         cuda.kernel(device=1)
     """)

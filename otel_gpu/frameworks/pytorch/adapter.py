@@ -6,7 +6,7 @@ from types import ModuleType
 
 import wrapt
 
-from otel_gpu import _native
+from otel_gpu import _native, threads
 from otel_gpu.frameworks import Adapter
 from otel_gpu.frameworks.mirror import mirror
 from otel_gpu.frameworks.pytorch import calls, internals
@@ -58,7 +58,7 @@ class PyTorch(Adapter):
         # The interpreter is about to free the frames of daemon threads.
         deadline = time.monotonic() + _LONGEST_READ
         while _native.reading_frames() and time.monotonic() < deadline:
-            time.sleep(0.001)
+            threads.sleep(0.001)
 
     def _follow_steps(self) -> None:
         _native.follow_steps(True)
