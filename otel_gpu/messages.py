@@ -1,5 +1,6 @@
 """Messages for the person who runs the program."""
 
+import os
 import sys
 from contextlib import suppress
 
@@ -29,4 +30,6 @@ def say(message: str, *, once: str | None = None) -> None:
             return
         _said.add(once)
     with suppress(OSError, ValueError, AttributeError):  # The program may have closed stderr.
-        sys.stderr.write(f"otel-gpu: {message}\n")
+        # A standard stream is inheritable. If 2 is not, a file of the program's has the number now.
+        if sys.stderr is not sys.__stderr__ or os.get_inheritable(2):
+            sys.stderr.write(f"otel-gpu: {message}\n")

@@ -30,7 +30,7 @@ using OpenLibrary = std::unique_ptr<void, CloseLibrary>;
 std::vector<std::string> loaded_paths();
 
 // Waits until it is fully loaded. Null if it is not in the process.
-OpenLibrary open_loaded(const std::string& path);
+OTEL_GPU_API OpenLibrary open_loaded(const std::string& path);
 
 // The first library in the process whose file's name starts so, or null.
 OpenLibrary open_loaded_like(std::string_view start);
@@ -39,7 +39,7 @@ OpenLibrary open_loaded_like(std::string_view start);
 const char* path_of(void* library);
 
 // The file that holds an address, or an empty text.
-const char* file_of(const void* address);
+OTEL_GPU_API const char* file_of(const void* address);
 
 // Whether the library has the function.
 template <class Function>

@@ -14,15 +14,27 @@
 
 namespace otel_gpu {
 
+// While it lives, a thread that this one starts inherits a mask of every signal.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() noexcept {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &callers_, nullptr); }
+
+ private:
+  sigset_t callers_{};
+};
+
 // Starts a detached thread that blocks every signal from its first instruction, since the program's
 // signals are not ours to take.
 template <class Body>
 void start_thread(const char* name, Body body) {
-  sigset_t all;
-  sigset_t callers;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &callers);
-  const Finally restore([&] { pthread_sigmask(SIG_SETMASK, &callers, nullptr); });
+  const SignalsBlocked blocked;
   std::thread([name, body = std::move(body)]() mutable {
     pthread_setname_np(pthread_self(), name);
     body();

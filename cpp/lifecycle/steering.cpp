@@ -11,6 +11,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/descriptors.h"
 #include "base/environment.h"
 
 namespace otel_gpu {
@@ -22,15 +23,19 @@ constexpr std::string_view kLink = "/memfd:otel-gpu-steering (deleted)";
 // The newest of this process, or of the one that it was forked from.
 Steering::Shared* latest = nullptr;
 int descriptor = -1;
-struct stat identity;
+ino_t inode = 0;
+
+// The program may have closed it, and another file may have that number now.
+bool is_open() {
+  struct stat file{};
+  return descriptors::is_ours(descriptor) && fstat(descriptor, &file) == 0 && file.st_ino == inode;
+}
 
 Steering::Shared* create() {
-  const int file = memfd_create(kName, MFD_CLOEXEC);
-  // Never in the place of a standard stream that the program has closed.
-  descriptor = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  close(file);
+  descriptor = descriptors::keep(memfd_create(kName, MFD_CLOEXEC));
+  struct stat file{};
+  if (fstat(descriptor, &file) == 0) inode = file.st_ino;
   fchmod(descriptor, S_IRUSR | S_IWUSR);
-  fstat(descriptor, &identity);
   constexpr std::size_t kSize = sizeof(Steering::Shared);
   void* memory = ftruncate(descriptor, kSize) == 0
                      ? mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
@@ -90,12 +95,7 @@ Nanos Steering::time_to_poll(Nanos at_most) const {
 }
 
 void Steering::close() noexcept {
-  // The program may have closed it, and opened a file of its own under that number.
-  struct stat file{};
-  if (fstat(descriptor, &file) == 0 && file.st_dev == identity.st_dev &&
-      file.st_ino == identity.st_ino) {
-    ::close(descriptor);
-  }
+  if (is_open()) descriptors::close(descriptor);
   descriptor = -1;
 }
 
