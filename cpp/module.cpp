@@ -10,6 +10,7 @@
 #include "python/run.h"
 #include "python/sources.h"
 #include "python/span_reader.h"
+#include "python/threads.h"
 #include "pytorch/pytorch.h"
 
 namespace nb = nanobind;
@@ -31,6 +32,7 @@ NB_MODULE(_native, module) {
   otel_gpu::pytorch::define_pytorch(module);
   otel_gpu::python::define_sources(module);
   otel_gpu::python::define_process(module);
+  otel_gpu::python::define_threads(module);
   otel_gpu::python::define_span_reader(module);
   otel_gpu::python::define_counters(module);
 }
