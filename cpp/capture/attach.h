@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/problems.h"
+#include "base/thread.h"
 #include "capture/tracer.h"
 
 namespace otel_gpu {
@@ -43,6 +44,7 @@ class AttachOnce {
     reset_at_forks();
     const auto lock = rules_.others_wait ? hold_off_attempts() : Lock();
     if (attempted_.exchange(true)) return;
+    const SignalsBlocked blocked;  // For the threads that the vendor's tracing library starts.
     succeeds(action);
     finished_ = true;
   }

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "base/imports.h"
+#include "base/libraries_at_work.h"
 
 namespace otel_gpu::cuda {
 namespace {
@@ -113,6 +114,7 @@ Cupti Cupti::load(const Driver& driver, const std::vector<std::string>& package_
   Cupti cupti{.handle = programs_own_cupti()};
   if (cupti.handle == nullptr) cupti.handle = open_cupti(releases, package_folders);
   if (cupti.handle == nullptr) throw SetupError("no usable CUPTI was found", advice);
+  block_signals_in_threads_of(cupti.handle);
 
   const auto need = [&](const char* name, auto& function) {
     if (!find_function(cupti.handle, name, function)) {
