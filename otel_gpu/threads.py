@@ -7,19 +7,25 @@ Every wait here holds up its whole thread, with all of its greenlets, so no code
 in the middle of an exit or a fork. `without_freezing` is for the waits that a program asks for.
 """
 
+import math
 import os
 import signal
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.machinery import BuiltinImporter
 from importlib.util import module_from_spec
 from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from otel_gpu import _native
+
 T = TypeVar("T")
 
 _GREEN_POLL = 0.002
+_MOST_FLUSHERS = 32
 
 
 def _private_copy(builtin: str) -> Any:
@@ -35,13 +41,17 @@ def _private_copy(builtin: str) -> Any:
 _thread = _private_copy("_thread")
 
 if TYPE_CHECKING:
+    import threading
     from threading import Lock as Lock
     from threading import RLock as RLock
     from threading import get_ident as get_ident
+
+    Local = threading.local
 else:
     Lock, RLock, get_ident = _thread.allocate_lock, _thread.RLock, _thread.get_ident
+    Local = _thread._local
 
-_this_thread = _thread._local()
+_this_thread = Local()
 
 
 def _acquire(lock: Lock, timeout: float | None) -> bool:
@@ -61,8 +71,8 @@ def sleep(seconds: float) -> None:
 class Condition:
     """As `threading.Condition`. It is re-entrant, since a signal handler may interrupt a holder."""
 
-    def __init__(self, lock: Any = None) -> None:
-        self._lock: Any = lock or RLock()
+    def __init__(self) -> None:
+        self._lock: Any = RLock()
         self._waiters: list[Lock] = []
 
     def __enter__(self) -> None:
@@ -94,6 +104,8 @@ class Condition:
         waiters, self._waiters = self._waiters, []
         for waiter in waiters:
             waiter.release()
+
+    notify = notify_all  # A waiter must expect to be woken in vain.
 
 
 class Event:
@@ -131,6 +143,16 @@ def signals_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, callers)
 
 
+@contextmanager
+def at_work_for_us() -> Iterator[None]:
+    """The sockets that this thread opens inside are ours, as those of our own threads are."""
+    before = _native.set_at_work_for_us(True)
+    try:
+        yield
+    finally:
+        _native.set_at_work_for_us(before)
+
+
 class Thread:
     """As a daemon `threading.Thread`."""
 
@@ -155,6 +177,8 @@ class Thread:
 
     def _run(self) -> None:
         _this_thread.is_ours = True
+        _native.name_thread(self.name)
+        _native.set_at_work_for_us(True)
         try:
             self._target()
         finally:
@@ -165,6 +189,55 @@ def start(name: str, target: Callable[[], object]) -> Thread:
     thread = Thread(target=target, name=name)
     thread.start()
     return thread
+
+
+class Pool:
+    """As many threads as there are tasks at once. The first starts now, as none may start at exit.
+
+    The standard library's pool joins its threads at exit, so one task that hangs would hang it.
+    """
+
+    def __init__(self, name: str, at_most: float = math.inf) -> None:
+        self.threads = 0
+        self._name = name
+        self._at_most = at_most
+        self._changed = Condition()
+        self._tasks: deque[tuple[Callable[[], None], Event]] = deque()
+        self._unfinished = 0
+        self._closed = False
+        self._grow()
+
+    def submit(self, task: Callable[[], None], *, may_grow: bool = True) -> Event:
+        """The event is set once the task is done. The task must not raise."""
+        with self._changed:
+            self._unfinished += 1
+            if may_grow and self.threads < min(self._unfinished, self._at_most):
+                self._grow()
+            self._tasks.append((task, done := Event()))
+            self._changed.notify_all()
+        return done
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def _grow(self) -> None:
+        with suppress(RuntimeError):  # At the limit on threads, tasks wait for those that we have.
+            start(self._name, self._serve)
+            self.threads += 1
+
+    def _serve(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._tasks or self._closed)
+                if not self._tasks:
+                    return
+                task, done = self._tasks.popleft()
+            task()
+            with self._changed:
+                self._unfinished -= 1
+            done.set()
 
 
 def is_ours() -> bool:
@@ -180,9 +253,15 @@ def is_patched() -> bool:
     )
 
 
+@cache
+def _flushers(_process: int) -> Pool:
+    """They last, since a patched socket leaves an event loop behind on each thread that used it."""
+    return Pool("otel-gpu-flush", at_most=_MOST_FLUSHERS)
+
+
 def without_freezing(work: Callable[[], T]) -> T:
     """Calls `work`, which may wait. A greenlet leaves it to a thread, so that the others run on."""
-    if is_ours() or not is_patched():
+    if is_ours() or not is_patched() or not (pool := _flushers(os.getpid())).threads:
         return work()
     results: list[T] = []
     errors: list[BaseException] = []
@@ -193,15 +272,12 @@ def without_freezing(work: Callable[[], T]) -> T:
         except BaseException as error:
             errors.append(error)
 
-    try:
-        thread = start("otel-gpu-flush", keep_outcome)
-    except RuntimeError:
-        return work()
-    while thread.is_alive():
+    done = pool.submit(keep_outcome)
+    while not done.is_set():
         try:
             time.sleep(_GREEN_POLL)
         except (AssertionError, RuntimeError):  # A signal handler may run in the event loop itself.
-            thread.join()
+            done.wait()
     if errors:
         raise errors[0]
     return results[0]

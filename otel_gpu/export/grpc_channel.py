@@ -1,15 +1,47 @@
 """A gRPC channel with a stock exporter's settings, in a process that may fork."""
 
 import os
+import sys
+import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
+from otel_gpu import _native, threads
+from otel_gpu.export import descriptors
 from otel_gpu.export.fork_gate import between_forks
 from otel_gpu.sdk.exporters import GrpcSettings
 
 
+@cache
+def adopt_grpc() -> None:
+    """From now on its threads take no signal, and the program does not close its descriptors."""
+    for name, module in sys.modules.copy().items():
+        if not name.startswith("grpc."):
+            continue
+        names = getattr(module, "__dict__", {})
+        if str(names.get("__file__")).endswith(".so"):
+            _native.adopt_library(os.fsencode(names["__file__"]))
+        if names.get("threading") is threading:
+            names["threading"] = _UnpatchedForUs()
+    descriptors.keep_open_pollers()
+
+
+class _UnpatchedForUs:
+    """Stands for `threading`. A fork cancels our call from the program's thread, and then waits.
+
+    If they shared a patched lock, the call would wait in turn for that thread's event loop.
+    """
+
+    def __getattr__(self, name: str) -> Any:
+        is_lock = name in ("Condition", "Lock", "RLock")
+        for_us = is_lock and _native.at_work_for_us() and threads.is_patched()
+        return getattr(threads if for_us else threading, name)
+
+
 class Channel:
     def __init__(self, settings: GrpcSettings) -> None:
+        adopt_grpc()
         self._target = settings.endpoint
         self._credentials = settings.credentials
         self._borrowed = settings.borrowed_channel

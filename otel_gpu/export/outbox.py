@@ -12,7 +12,7 @@ from opentelemetry.instrumentation.utils import suppress_instrumentation
 
 from otel_gpu import threads
 from otel_gpu._native import Loss
-from otel_gpu.export import exit_deadline
+from otel_gpu.export import exit_deadline, http_pools
 from otel_gpu.export.clock import SYSTEM_CLOCK, Clock
 from otel_gpu.messages import say
 
@@ -78,6 +78,7 @@ class Outbox:
         pace_worth_waiting_for: float = math.inf,
         clock: Clock = SYSTEM_CLOCK,
     ) -> None:
+        http_pools.keep_apart()
         self._clock = clock
         self._pace = pace_worth_waiting_for
         self._sender = sender

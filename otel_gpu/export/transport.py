@@ -5,7 +5,6 @@ short, so only their settings and connections are used.
 """
 
 import email.utils
-import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -35,7 +34,6 @@ _RETRY_CODES = (
     "DATA_LOSS",
 )
 _RETRY_STATUSES = (429, 502, 503, 504)
-_FIRST_PROCESS = os.getpid()
 
 
 def stock_sender(exporter: object) -> Sender | None:
@@ -97,12 +95,8 @@ class HttpSender:
         url = urlsplit(connection.endpoint)
         self.name = url.netloc.rpartition("@")[2] + url.path  # Without any secret in it.
         self._connection = connection
-        self._inherited = os.getpid() != _FIRST_PROCESS
 
     def send(self, body: bytes, time_limit: float) -> int:
-        if self._inherited:  # Our parent and its other children still use those sockets.
-            self._inherited = False
-            self._connection.close_sockets()
         timeout = min(self._connection.timeout, time_limit)
         try:
             status, headers, content = self._connection.post(body, timeout)
