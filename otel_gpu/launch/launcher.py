@@ -24,10 +24,11 @@ def start() -> None:
         return
     try:
         from otel_gpu.instrumentor import GPUInstrumentor
-        from otel_gpu.launch import sdk_setup
+        from otel_gpu.launch import early_imports, sdk_setup
 
         sdk_setup.ensure_sdk()
         GPUInstrumentor().instrument(skip_dep_check=True)
+        early_imports.follow_patches_of_ssl()
     except Exception as error:  # It would stop every later instrumentor.
         say(f"GPU tracing is off: {error!r}")
 

@@ -2,15 +2,15 @@
 
 import atexit
 import os
-import threading
 from collections.abc import Callable
 from functools import cache, partial, wraps
 from typing import Any
 
 from opentelemetry import metrics, trace
 
+from otel_gpu import threads
 from otel_gpu.export import exporter_logs
-from otel_gpu.launch import only_recording
+from otel_gpu.launch import only_recording, own_sdk
 from otel_gpu.lifecycle import exits
 from otel_gpu.messages import say
 from otel_gpu.recording.writer import run_id
@@ -73,7 +73,8 @@ def _configure(configurator: Any) -> None:
     os.environ.update(dict.fromkeys(defaults, only_recording.default_exporter()))
     exporter_logs.hide_malformed_headers()
     try:
-        configurator().configure()
+        with own_sdk.setting_up():
+            configurator().configure()
     except Exception as error:
         say(f"nothing is exported; check the OTEL_* settings: {error}")
         return
@@ -153,8 +154,7 @@ def _stop_collecting(meter: Any) -> None:
 
     atexit.unregister(meter.shutdown)
     # On a thread, since its last export may take ten seconds.
-    thread = threading.Thread(target=shut_down, name="otel-gpu-exit", daemon=True)
-    thread.start()
+    thread = threads.start("otel-gpu-exit", shut_down)
     atexit.register(exits.deliver_in_time, thread.join)
 
 

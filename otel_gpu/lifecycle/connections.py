@@ -8,7 +8,14 @@ from opentelemetry.sdk.metrics.export import MetricReader
 from opentelemetry.sdk.trace import SpanProcessor
 
 from otel_gpu.recording.writer import Recording, RecordingSpanProcessor, metric_recorder
-from otel_gpu.sdk import backports, default_exporters, internals, private_random, span_processors
+from otel_gpu.sdk import (
+    backports,
+    default_exporters,
+    internals,
+    own_objects,
+    private_random,
+    span_processors,
+)
 from otel_gpu.sdk.parent_contexts import ParentContexts
 from otel_gpu.sdk.patches import Patches
 from otel_gpu.sdk.providers import readers_of
@@ -33,7 +40,8 @@ class TracerConnection:
         self._recorder: SpanProcessor | None = None
         if self._processors:
             if recording:
-                self._recorder = RecordingSpanProcessor(recording)
+                with own_objects.making():
+                    self._recorder = RecordingSpanProcessor(recording)
                 self._ours.append(self._recorder)
             # First, so that at shutdown our last spans find the exporters still open.
             self._processors.set_ours(self._ours)

@@ -16,6 +16,7 @@ from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import SpanContext, TracerProvider
 
 from otel_gpu import _native, settings, threads, vendors
+from otel_gpu.export import descriptors
 from otel_gpu.frameworks.adapters import Adapters
 from otel_gpu.lifecycle import exits
 from otel_gpu.lifecycle.pipeline import Pipeline, wait_for
@@ -24,6 +25,7 @@ from otel_gpu.lifecycle.sampled_spans import SampledSpans
 from otel_gpu.lifecycle.self_signals import before_fatal_signal
 from otel_gpu.messages import say
 from otel_gpu.recording.writer import Recording
+from otel_gpu.sdk import unlisted
 from otel_gpu.sdk.current_span import SpanPublisher
 
 _EXPORT_PERIOD = 0.5
@@ -42,6 +44,8 @@ class Run:
         self, tracer_provider: TracerProvider | None, meter_provider: MeterProvider | None
     ) -> None:
         _native.leave_runs_to_python()
+        descriptors.spare_ours()
+        unlisted.keep_unlisted()
         self._recording = None
         if folder := settings.OUTPUT.read():
             os.environ[settings.OUTPUT.name] = folder  # A child may have another working directory.

@@ -8,6 +8,7 @@ from opentelemetry.sdk.resources import Resource
 
 from otel_gpu import _native
 from otel_gpu.schema import ResourceAttribute
+from otel_gpu.sdk import own_objects
 from otel_gpu.sdk.providers import own_resource
 
 _instance_ids: set[object] = set()  # Ours, and those of the parents that we forked from.
@@ -44,4 +45,5 @@ def resource_of(*providers: object) -> Resource:
 
 @cache
 def _default_resource(_pid: int) -> Resource:
-    return Resource.create()
+    with own_objects.making():
+        return Resource.create()
