@@ -58,7 +58,6 @@ class HttpConnection(NamedTuple):
     timeout: float
     # Takes a body and a timeout, and tries once. The text of its OSError quotes no header.
     post: Callable[[bytes, float], HttpResponse]
-    close_sockets: Callable[[], None]  # The next request opens another.
 
 
 def http_connection(exporter: object) -> HttpConnection:
@@ -80,7 +79,6 @@ def _through_client(exporter: object) -> HttpConnection:
         internals.HTTP_ENDPOINT.get(exporter),
         internals.HTTP_CLIENT_TIMEOUT.get(exporter),
         post,
-        internals.HTTP_CLIENT_CONNECTIONS.get(exporter).close,
     )
 
 
@@ -104,5 +102,4 @@ def _through_session(exporter: object) -> HttpConnection:
         internals.HTTP_ENDPOINT.get(exporter),
         internals.HTTP_SESSION_TIMEOUT.get(exporter),
         post,
-        internals.HTTP_SESSION.get(exporter).close,
     )
