@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/descriptors.h"
 #include "base/finally.h"
 
 namespace otel_gpu::recording::disk {
@@ -35,9 +36,10 @@ int make_folder(const std::string& path) {
 
 // The file is opened each time, since the program may close every descriptor.
 int append(const std::string& path, std::string_view bytes) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  const int file = descriptors::keep(
+      open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (file < 0) return errno;
-  const Finally closing([file] { close(file); });
+  const Finally closing([file] { descriptors::close(file); });
   const off_t size = lseek(file, 0, SEEK_END);
   // The kernel would answer with SIGXFSZ.
   int error = static_cast<std::uint64_t>(size) + bytes.size() > largest_file() ? EFBIG : 0;
