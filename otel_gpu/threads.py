@@ -260,8 +260,11 @@ def _flushers(_process: int) -> Pool:
 
 
 def without_freezing(work: Callable[[], T]) -> T:
-    """Calls `work`, which may wait. A greenlet leaves it to a thread, so that the others run on."""
-    if is_ours() or not is_patched() or not (pool := _flushers(os.getpid())).threads:
+    """Calls `work`, which may wait. A greenlet leaves it to a thread, so that the others run on.
+
+    One that is at work for us, as at an exit, does it itself.
+    """
+    if _native.at_work_for_us() or not is_patched() or not (pool := _flushers(os.getpid())).threads:
         return work()
     results: list[T] = []
     errors: list[BaseException] = []

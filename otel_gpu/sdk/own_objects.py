@@ -106,8 +106,11 @@ def _starting_as_ours(start: Callable[[Any], None]) -> Callable[[Any], None]:
 
 
 def _flush(force_flush: Callable[..., object], /, *args: Any, **kwargs: Any) -> object:
-    with threads.at_work_for_us():
-        return threads.without_freezing(partial(force_flush, *args, **kwargs))
+    def flush_for_us() -> object:
+        with threads.at_work_for_us():
+            return force_flush(*args, **kwargs)
+
+    return threads.without_freezing(flush_for_us)
 
 
 _OURS: dict[str, Callable[..., Any]] = {
