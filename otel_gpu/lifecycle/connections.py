@@ -7,6 +7,7 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader
 from opentelemetry.sdk.trace import SpanProcessor
 
+from otel_gpu import threads
 from otel_gpu.recording.writer import Recording, RecordingSpanProcessor, metric_recorder
 from otel_gpu.sdk import (
     backports,
@@ -65,7 +66,8 @@ class TracerConnection:
 
     def flush_recording(self) -> None:
         if self._recorder:
-            self._recorder.force_flush()
+            with threads.at_work_for_us():  # So that no other greenlet runs meanwhile.
+                self._recorder.force_flush()
 
     def close(self) -> None:
         self.is_open = False
