@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from otel_gpu import threads
+from otel_gpu import _native, threads
 from otel_gpu.sdk import unlisted
 from otel_gpu.sdk.patches import Patches
 
@@ -89,6 +89,10 @@ def _make_thread(*, target: Callable[[], object], name: str, daemon: bool) -> th
     owner: Any = getattr(target, "__self__", None)
     if hasattr(owner, "force_flush") and "force_flush" not in vars(owner):
         owner.force_flush = partial(_flush, owner.force_flush)
+        # For good: an old batch processor makes an Event for each flush, which its thread sets.
+        names = getattr(target, "__globals__", {})
+        if isinstance(names.get("threading"), _Threading):
+            names["threading"] = _Threading()
     return threads.Thread(target=target, name=name)
 
 
@@ -124,6 +128,8 @@ _OURS: dict[str, Callable[..., Any]] = {
 
 class _Threading:
     def __getattr__(self, name: str) -> Any:
+        if name == "Event" and _native.at_work_for_us():
+            return threads.Event
         theirs = getattr(threading, name)
         return partial(_call_either, _OURS[name], theirs) if name in _OURS else theirs
 
