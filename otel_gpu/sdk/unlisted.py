@@ -7,7 +7,10 @@ import threading
 import warnings
 from functools import cache, wraps
 from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Any
+
+from opentelemetry import attributes
 
 from otel_gpu import _native, threads
 
@@ -57,6 +60,11 @@ def _warn_only_of_the_programs_threads() -> None:
 
 def _unlist_locks() -> None:
     """eventlet replaces each RLock that it can reach, and logs an error for the others."""
+    # In old releases each span's and each scope's attributes have one, which our threads read too.
+    if hasattr(attributes, "threading"):
+        vars(attributes)["threading"] = SimpleNamespace(
+            **{**vars(threading), "RLock": threads.RLock}
+        )
     if theirs := getattr(threading, "_CRLock", None):
         vars(threading)["_CRLock"] = lambda *args, **kwargs: (
             threads.RLock if _native.at_work_for_us() else theirs

@@ -35,7 +35,6 @@ def test_a_module_that_patches_as_it_is_imported(tmp_path, receiver, way, patche
         program = f"""
             import threading
             work("before")
-            getattr(trace.get_tracer_provider(), "force_flush", bool)()
             print(flush(), threading.active_count())
             import patching, requests
             print(requests.post("{website.endpoint}/logs", b"", verify="cert").status_code)
