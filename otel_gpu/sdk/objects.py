@@ -20,8 +20,9 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from otel_gpu import __version__
 from otel_gpu.schema import SCOPE_NAME
-from otel_gpu.sdk import internals
+from otel_gpu.sdk import internals, unlisted
 
+unlisted.keep_unlisted()  # First, since in old releases a scope has a lock.
 SCOPE = InstrumentationScope(SCOPE_NAME, __version__)
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
 
