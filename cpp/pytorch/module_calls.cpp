@@ -10,6 +10,8 @@
 namespace otel_gpu::pytorch {
 namespace {
 
+using python::PythonFrame;
+
 // Whether the grad mode is the opposite of what it was when the program called the module.
 thread_local bool switched_in_module = false;
 std::atomic<bool> saw_grad_mode_set{false};

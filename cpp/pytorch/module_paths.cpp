@@ -7,8 +7,8 @@
 #include <unordered_set>
 #include <vector>
 
+#include "python/python_frame.h"
 #include "pytorch/gil_written.h"
-#include "pytorch/python_frame.h"
 
 namespace nb = nanobind;
 
@@ -21,7 +21,9 @@ struct Named {
   nb::object weak;  // Tells the module from a later one at its address.
   const std::string* path = nullptr;
 
-  [[nodiscard]] bool is(PyObject* module) const { return referent_of(weak.ptr()) == module; }
+  [[nodiscard]] bool is(PyObject* module) const {
+    return python::referent_of(weak.ptr()) == module;
+  }
 };
 
 struct Paths {

@@ -2,9 +2,11 @@
 
 #include <string>
 
-#include "pytorch/python_frame.h"
+#include "python/python_frame.h"
 
 namespace otel_gpu::pytorch {
+
+using python::PythonFrame;
 
 // Where Python called an operator: the innermost module, and the innermost line outside PyTorch.
 struct Place {

@@ -3,10 +3,10 @@
 #include <nanobind/stl/string.h>
 
 #include "python/parent_provider.h"
+#include "python/python_frame.h"
 #include "pytorch/backward.h"
 #include "pytorch/module_calls.h"
 #include "pytorch/operators.h"
-#include "pytorch/python_frame.h"
 #include "pytorch/steps.h"
 #include "pytorch/torch_library.h"
 
@@ -34,7 +34,7 @@ void define_pytorch(nb::module_& module) {
   });
   module.def("open_torch_profiler", torch::open_profiler);
   module.def("python_frames_work",
-             [](nb::handle argument) { return python_frames_work(argument.ptr()); });
+             [](nb::handle argument) { return python::python_frames_work(argument.ptr()); });
   module.def("watch_grad_mode", watch_grad_mode);
   module.def("sees_grad_mode", sees_grad_mode);
   define_steps(module);

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "pytorch/python_frame.h"
+#include "python/python_frame.h"
 #include "pytorch/torch_abi.h"
 
 namespace otel_gpu::pytorch::torch {
@@ -37,7 +37,7 @@ struct Library {
   // Whether the thread is in an operator whose arguments autocast casts.
   [[nodiscard]] bool in_autocast_operator() const noexcept;
 
-  [[nodiscard]] bool calls_module(const PythonFrame& frame) const noexcept {
+  [[nodiscard]] bool calls_module(const python::PythonFrame& frame) const noexcept {
     return reinterpret_cast<PyObject*>(frame.code()) == module_call;
   }
 };

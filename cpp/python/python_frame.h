@@ -2,7 +2,7 @@
 
 #include <Python.h>
 
-namespace otel_gpu::pytorch {
+namespace otel_gpu::python {
 
 // One of the calling thread's own Python frames. They stand still while the thread is in native
 // code, so they can be read without the GIL, as long as the interpreter is not shutting down.
@@ -40,4 +40,4 @@ PyObject* referent_of(PyObject* weak_reference) noexcept;
 // was itself called from one, through native code.
 bool python_frames_work(PyObject* argument);
 
-}  // namespace otel_gpu::pytorch
+}  // namespace otel_gpu::python

@@ -1,7 +1,7 @@
 // Only CPython's internal headers describe a frame.
 #define Py_BUILD_CORE_MODULE
 
-#include "pytorch/python_frame.h"
+#include "python/python_frame.h"
 
 #include "python/internal_headers.h"
 
@@ -16,7 +16,7 @@
 
 #include "python/c_api.h"
 
-namespace otel_gpu::pytorch {
+namespace otel_gpu::python {
 namespace {
 
 using Frame = const _PyInterpreterFrame;
@@ -101,15 +101,15 @@ bool python_frames_work(PyObject* argument) {
   const PythonFrame ours = PythonFrame::innermost();
   if (!agrees(ours, theirs) || ours.first_argument() != argument) return false;
   const auto caller = nanobind::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(theirs)));
-  const nanobind::object weak = python::checked(PyWeakref_NewRef(code_of(theirs), nullptr));
+  const nanobind::object weak = checked(PyWeakref_NewRef(code_of(theirs), nullptr));
   return agrees(ours.caller(), reinterpret_cast<PyFrameObject*>(caller.ptr())) &&
          referent_of(weak.ptr()) == code_of(theirs);
 }
 
-}  // namespace otel_gpu::pytorch
+}  // namespace otel_gpu::python
 #else
 // In a Python that we do not know, a thread has no frames.
-namespace otel_gpu::pytorch {
+namespace otel_gpu::python {
 
 PythonFrame PythonFrame::innermost() noexcept { return {}; }
 PythonFrame PythonFrame::caller() const noexcept { return {}; }
@@ -120,5 +120,5 @@ PyObject* PythonFrame::first_argument() const noexcept { return nullptr; }
 PyObject* referent_of(PyObject*) noexcept { return nullptr; }
 bool python_frames_work(PyObject*) { return false; }
 
-}  // namespace otel_gpu::pytorch
+}  // namespace otel_gpu::python
 #endif
