@@ -37,6 +37,10 @@ else:
     os.wait()
 if sys.argv[1] == "SIGTERM":
     os.kill(os.getpid(), signal.SIGTERM), time.sleep(60)
+if sys.argv[1] == "_exit":
+    os._exit(0)
+if sys.argv[1] == "exec":
+    os.execlp("true", "true")
 """
 
 
@@ -85,6 +89,6 @@ if __name__ == "__main__":
     for protocol in "grpc", "http/protobuf":
         states = ["absent", "stalled", "503", "429", "slow", "slow, no span limit"]
         compare(targets, protocol, "return", states)
-    for ending in "SIGTERM", "child":
+    for ending in "SIGTERM", "child", "_exit", "exec":
         compare(targets, "grpc", ending, ["stalled"])
     targets.exit()

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/thread.h"
+#include "lifecycle/halt.h"
 #include "lifecycle/termination.h"
 
 namespace otel_gpu::lifecycle {
@@ -16,7 +17,7 @@ constexpr Nanos kPeriodWithNoGpu = 500 * kMillisecond;
 constexpr Nanos kExitTimeout = 300 * kMillisecond;  // For work that is still running.
 constexpr Nanos kDiskTimeout = 60 * kSecond;
 constexpr double kLongestFlush = 1e6;  // Seconds. Infinity would overflow a deadline.
-// Python takes its turn twice a second, and looks for a signal ten times.
+// Python takes its turn twice a second, and at once at a signal.
 constexpr Nanos kPythonOverdue = 2 * kSecond;
 constexpr Nanos kPythonOverdueAtSignal = kSecond;
 
@@ -39,7 +40,7 @@ std::shared_ptr<Run> Run::start(Driver driver, std::shared_ptr<recording::Writer
   // alive, so a forked child never destroys its parent's, whose locks may be held.
   const std::scoped_lock starting(run->mutex_);
   start_thread("otel-gpu-run", [run] { run->run_until_finished(); });
-  termination::allow_deferring();
+  termination::allow_deferring(run->wakeup_);
   run->tracer_.on_first_source(termination::defer_signals);
   run->tracer_.start(run->delivery_.aggregator());
   run->follow_steering();
@@ -103,6 +104,7 @@ bool Run::has_thread() const { return getpid() == process_; }
 void Run::run_until_finished() {
   std::unique_lock(mutex_).unlock();  // start() is done.
   while (!finished_.done) {
+    if (termination::requested()) halt::alert_interpreter();
     warn_on_failure([&] {
       follow_steering();
       keep_recording();

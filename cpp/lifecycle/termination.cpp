@@ -3,107 +3,115 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <ctime>
 
-#include "base/clock.h"
+#include "base/finally.h"
+#include "lifecycle/default_action.h"
+#include "lifecycle/halt.h"
 
 namespace otel_gpu::termination {
 namespace {
 
+using default_action::die_of;
+using default_action::kSignals;
+
 constexpr Nanos kGrace = 2 * kSecond;
-// Python has a handler of its own for SIGINT, but other programs die of Ctrl-C.
-constexpr std::array kSignals{SIGTERM, SIGINT, SIGHUP};
+constexpr Nanos kTick = 10 * kMillisecond;
 
 std::atomic<int> received{0};  // The first signal, which is the one that the process dies of.
 std::atomic<Nanos> received_at{0};
-std::atomic<bool> deferring{false};
+std::atomic<bool> halted{false};
+std::atomic<Wakeup*> deferring_for{nullptr};
+Wakeup python;
 pid_t owner = 0;
 std::array<timer_t, SIGTERM + 1> timers;  // By signal.
 
-using Handler = void (*)(int);
-
-Handler current_handler(int signal) {
-  struct sigaction action{};
-  sigaction(signal, nullptr, &action);
-  return action.sa_handler;
-}
-
 timer_t& timer_for(int signal) { return timers[static_cast<std::size_t>(signal)]; }
 
-void send_again_after(int signal, Nanos delay) {
-  const itimerspec once{.it_interval = {}, .it_value = {.tv_sec = delay / kSecond, .tv_nsec = 0}};
-  timer_settime(timer_for(signal), 0, &once, nullptr);
+// The timer's signal, and any other: untraced, the program would not be there to get it. `timeout`
+// and job launchers send one to a process and another to its group.
+void on_later_signal(int /*signal*/, siginfo_t* /*info*/, void* /*context*/) {
+  const Finally restore([saved = errno] { errno = saved; });
+  if (now() - received_at >= kGrace) return die_of(received);
+  halt::stop_threads();
 }
 
-// Further signals change nothing: `timeout` and job launchers send to a process and to its group.
-bool put_off(int signal) {
-  // A child that was forked behind our back, or one that is about to exec.
-  if (getpid() != owner) return false;
-  Nanos first = 0;
-  if (!received_at.compare_exchange_strong(first, now()))
-    return deferring && now() - first < kGrace;
-  received = signal;
-  send_again_after(signal, kGrace);
-  return deferring;
+void halt_program(int signal) {
+  received_at = now();
+  for (int other = 1; other <= SIGRTMAX; ++other)
+    if (other != halt::kSignal) default_action::take_over(other, on_later_signal);
+  const timespec tick{.tv_sec = 0, .tv_nsec = kTick};
+  const itimerspec ticks{.it_interval = tick, .it_value = tick};
+  timer_settime(timer_for(signal), 0, &ticks, nullptr);
+  halt::begin();
+  halt::stop_threads();
+  halted = true;
 }
 
-void on_signal(int signal);
-
-void restore_default(int signal) {
-  if (current_handler(signal) == on_signal) static_cast<void>(std::signal(signal, SIG_DFL));
-}
-
-void on_signal(int signal) {
-  // A later handler may be passing the signal on to us, and then the decision is its own.
-  if (current_handler(signal) != on_signal) return;
-  const int saved_errno = errno;
-  if (!put_off(signal)) {
-    restore_default(signal);
-    kill(getpid(), signal);
-  }
-  errno = saved_errno;
+void on_signal(int signal, siginfo_t* /*info*/, void* context) {
+  const Finally restore([saved = errno] { errno = saved; });
+  // In a child that was forked behind our back, or is about to exec, nothing would deliver.
+  if (getpid() != owner || std::ranges::find(kSignals, signal) == kSignals.end())
+    return die_of(signal);
+  // This thread stops as it leaves our handler, even if the program has blocked all else.
+  sigdelset(&static_cast<ucontext_t*>(context)->uc_sigmask, halt::kSignal);
+  int none = 0;
+  if (!received.compare_exchange_strong(none, signal)) return halt::stop_threads();
+  if (deferring_for == nullptr) return die_of(signal);
+  halt_program(signal);
+  if (Wakeup* run = deferring_for) run->signal();
+  python.signal();
 }
 
 }  // namespace
 
+void allow_deferring(Wakeup& run) {
+  default_action::redirect_libc();
+  deferring_for = &run;
+}
+
 void defer_signals() {
   // The kernel ignores a default signal for a container's first process.
   if (getpid() == 1) return;
-  owner = getpid();
-  pthread_atfork(nullptr, nullptr, [] {
-    received = 0;
-    received_at = 0;
-    for (const int signal : kSignals) restore_default(signal);
-  });
   for (const int signal : kSignals) {
     sigevent expiry{};
     expiry.sigev_notify = SIGEV_SIGNAL;
     expiry.sigev_signo = signal;
-    if (current_handler(signal) == SIG_DFL &&
-        timer_create(CLOCK_MONOTONIC, &expiry, &timer_for(signal)) == 0) {
-      static_cast<void>(std::signal(signal, on_signal));
-    }
+    if (timer_create(CLOCK_MONOTONIC, &expiry, &timer_for(signal)) != 0) return;
   }
+  owner = getpid();
+  pthread_atfork(nullptr, nullptr, [] {
+    if (received != 0) die_of(received);  // Untraced, it would not have been born.
+    default_action::withdraw();
+  });
+  halt::prepare();
+  default_action::stand_in(on_signal);
 }
 
-bool requested() { return received != 0; }
+bool requested() { return halted; }
 
 Nanos requested_at() { return received_at; }
 
+void wait(Nanos at_most) { python.wait(at_most); }
+
 void stop_deferring() {
-  deferring = false;
-  const int signal = received.exchange(0);
-  if (signal == 0) return;
-  received_at = 0;
-  send_again_after(signal, 0);  // Never, in case the program has set a handler since.
-  restore_default(signal);
-  kill(getpid(), signal);
+  deferring_for = nullptr;
+  while (received != 0) die_of(received);
+  python.signal();
 }
 
-void allow_deferring() { deferring = true; }
+void before_exec() {
+  default_action::withdraw();
+  while (received != 0) die_of(received);
+}
+
+void after_failed_exec() {
+  if (owner == getpid()) default_action::stand_in(on_signal);
+}
 
 }  // namespace otel_gpu::termination

@@ -11,8 +11,10 @@
 #include "lifecycle/parents.h"
 #include "lifecycle/resource.h"
 #include "lifecycle/steering.h"
+#include "lifecycle/termination.h"
 #include "model/job.h"
 #include "python/c_api.h"
+#include "python/halt.h"
 #include "recording/writer.h"
 
 namespace nb = nanobind;
@@ -45,6 +47,24 @@ PyObject* record(PyObject* /*self*/, PyObject* arguments) {
   return PyBool_FromLong(written ? 1 : 0);
 }
 
+// wait_for_termination(seconds). A plain C function for the same reason.
+PyObject* wait_for_termination(PyObject* /*self*/, PyObject* seconds) {
+  const auto at_most = static_cast<Nanos>(PyFloat_AsDouble(seconds) * kSecond);
+  if (PyErr_Occurred() != nullptr) return nullptr;
+  PyThreadState* state = PyEval_SaveThread();
+  termination::wait(at_most);
+  PyEval_RestoreThread(state);
+  Py_RETURN_NONE;
+}
+
+void define_termination(nb::module_& module) {
+  define_halt(module);
+  static PyMethodDef definition{"wait_for_termination", wait_for_termination, METH_O, nullptr};
+  module.attr("wait_for_termination") = checked(PyCFunction_New(&definition, nullptr));
+  module.def("before_exec", termination::before_exec);
+  module.def("after_failed_exec", termination::after_failed_exec);
+}
+
 void define_recording(nb::module_& module) {
   nb::class_<Writer>(module, "RecordingWriter")
       .def_prop_ro("failed", &Writer::failed)
@@ -69,6 +89,7 @@ void define_recording(nb::module_& module) {
 
 void define_process(nb::module_& module) {
   define_recording(module);
+  define_termination(module);
   module.def("current_job", [] {
     const Job job = current_job();
     return nb::make_tuple(job.rank, job.local_rank, job.world_size, job.id);

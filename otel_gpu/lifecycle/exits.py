@@ -2,10 +2,14 @@
 
 import os
 from collections.abc import Callable
-from typing import NoReturn
+from contextlib import suppress
+from functools import update_wrapper
+from types import ModuleType
+from typing import Any, cast
 
-from otel_gpu import threads
+from otel_gpu import _native, threads
 from otel_gpu.export import exit_deadline, outbox
+from otel_gpu.messages import say
 
 
 def deliver_in_time(*deliveries: Callable[[], object]) -> bool:
@@ -26,15 +30,64 @@ def deliver_in_time(*deliveries: Callable[[], object]) -> bool:
     return True
 
 
-def before_os_exit(action: Callable[[], None]) -> None:
-    """A forked child usually leaves through os._exit, which skips atexit."""
-    leave = os._exit
+class Replacement:
+    """Takes a built-in's place for good. A function would bind as a method where that does not."""
 
-    def _exit(status: int) -> NoReturn:
+    action: Callable[[], object] | None = None
+
+    def __init__(self, builtin: Callable[..., Any]) -> None:
+        self._builtin = builtin
+        update_wrapper(cast(Any, self), builtin)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.__class__, (self._builtin,)
+
+    @classmethod
+    def install(cls, action: Callable[[], object] | None, *places: tuple[ModuleType, str]) -> None:
+        cls.action = action
+        for module, name in places:
+            if not isinstance(builtin := getattr(module, name), cls):
+                setattr(module, name, cls(builtin))
+
+
+class _Exit(Replacement):
+    def __call__(self, status: int) -> None:
         try:
-            action()
+            if _Exit.action and isinstance(status, int):
+                _Exit.action()
         finally:
-            leave(status)
+            self._builtin(status)
 
-    _exit.__module__, _exit.__qualname__ = "os", "_exit"  # So that it can still be pickled.
-    os._exit = _exit
+
+class _Exec(Replacement):
+    def __call__(self, path: Any, *arguments: Any, **options: Any) -> None:
+        try:
+            if _Exec.action and _may_start(path):
+                _Exec.action()
+        except Exception as error:
+            say(f"GPU data was lost: {error!r}", once="exec")
+        try:
+            _native.before_exec()
+            self._builtin(path, *arguments, **options)
+        finally:
+            _native.after_failed_exec()
+
+
+def _may_start(path: Any) -> bool:
+    """execvp tries each folder of the PATH in turn, and we deliver only for the right one."""
+    with suppress(TypeError, ValueError):
+        return isinstance(path, int) or os.access(path, os.X_OK)
+    return False
+
+
+def before_os_exit(action: Callable[[], object] | None) -> None:
+    """It skips atexit, and is how a forked child usually leaves."""
+    _Exit.install(action, (os, "_exit"))
+
+
+def before_exec(action: Callable[[], object] | None) -> None:
+    """The rest of the family calls these two."""
+    takes_descriptors = os.execve in os.supports_fd
+    _Exec.install(action, (os, "execv"), (os, "execve"))
+    if takes_descriptors:
+        os.supports_fd.add(os.execve)

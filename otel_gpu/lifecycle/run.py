@@ -5,6 +5,7 @@ Python: the SDK's providers, the exporters and the frameworks.
 """
 
 import atexit
+import math
 import os
 import time
 import weakref
@@ -18,7 +19,7 @@ from opentelemetry.trace import SpanContext, TracerProvider
 from otel_gpu import _native, settings, threads, vendors
 from otel_gpu.export import descriptors
 from otel_gpu.frameworks.adapters import Adapters
-from otel_gpu.lifecycle import exits
+from otel_gpu.lifecycle import exits, halt
 from otel_gpu.lifecycle.pipeline import Pipeline, wait_for
 from otel_gpu.lifecycle.providers import Providers, SpanWatcher
 from otel_gpu.lifecycle.sampled_spans import SampledSpans
@@ -29,7 +30,7 @@ from otel_gpu.sdk import unlisted
 from otel_gpu.sdk.current_span import SpanPublisher
 
 _EXPORT_PERIOD = 0.5
-_SIGNAL_PERIOD = 0.1
+_RUNNING_WORK_TIMEOUT = 0.3  # As at an exit.
 
 
 @dataclass
@@ -61,13 +62,15 @@ class Run:
                 self._publisher.inherited, self._providers.samples, self._sampled.set_step_open
             )
         )
-        self._forked = False
+        halt.name_needed_code()
         self._start()
         self._explains_silence = vendors.install_hooks()
         self._adapters.start()
 
         atexit.register(self._at_exit)
         before_fatal_signal(partial(self.stop, abrupt=True))
+        exits.before_os_exit(partial(self.stop, abrupt=True))
+        exits.before_exec(self._before_exec)
         after_fork = weakref.WeakMethod(self._after_fork)
         os.register_at_fork(after_in_child=lambda: (method := after_fork()) and method())
 
@@ -83,7 +86,7 @@ class Run:
         self._native.paused = paused
 
     def flush(self, timeout: float, *, metrics: bool = True) -> bool:
-        if self._stopped.is_set():
+        if self._stopped.is_set() or (self._flushed_for_exec and threads.is_ours()):
             return True
         self._adapters.before_flush()
         return threads.without_freezing(partial(self._flush, timeout, metrics))
@@ -117,6 +120,8 @@ class Run:
     def close(self) -> None:
         atexit.unregister(self._at_exit)
         before_fatal_signal(None)
+        exits.before_os_exit(None)
+        exits.before_exec(None)
         self.stop()
         self._pipeline.detach(flush=True)
         self._providers.disconnect()
@@ -125,6 +130,7 @@ class Run:
         """Everything that a forked child cannot share with its parent."""
         self._stopped = threads.Event()
         self._stopping = threads.RLock()
+        self._flushed_for_exec = False
         self._native = _native.start_run(self._recording.writer if self._recording else None)
         # A child starts under the last `otel-gpu pause` or `resume` that reached us.
         os.environ["OTEL_GPU_STEERING"] = self._native.steering_path
@@ -134,20 +140,33 @@ class Run:
         threads.start("otel-gpu-export", self._export_until_stopped)
 
     def _export_until_stopped(self) -> None:
-        exported = time.monotonic()
-        while not self._stopped.wait(
-            _SIGNAL_PERIOD if self._native.has_sources else _EXPORT_PERIOD
-        ):
+        while not self._stopped.is_set():
+            _native.wait_for_termination(_EXPORT_PERIOD)
             try:
                 if _native.termination_requested():  # Put off for us, for two seconds at most.
+                    _native.halt_python_threads()
                     self.stop()
-                elif time.monotonic() - exported >= _EXPORT_PERIOD:
-                    exported = time.monotonic()
+                elif not self._stopped.is_set():
                     self._adapters.tick()
                     self._sampled.report()  # The program may have dropped a span unended.
                     self._pipeline.pump()
             except Exception as error:
                 say(f"GPU data was lost: {error!r}", once="pump")
+
+    def _before_exec(self) -> None:
+        """Delivers in an exit's time, and stops nothing, since the exec may fail."""
+        with self._stopping:
+            if self._stopped.is_set():
+                return
+            if self._native.has_sources:
+                self._adapters.before_flush()
+                wait_for(self._native.flush(_RUNNING_WORK_TIMEOUT))
+                exits.deliver_in_time(partial(self._pipeline.flush, math.inf, metrics=True))
+            self._flushed_for_exec = True  # The provider's flush must not wait for the GPU again.
+            try:
+                self._flush_program()
+            finally:
+                self._flushed_for_exec = False
 
     def _flush_program(self) -> None:
         if self._native.has_sources:
@@ -172,6 +191,3 @@ class Run:
         paused = self._native.paused
         self._start()
         self._native.paused = paused
-        if not self._forked:
-            self._forked = True
-            exits.before_os_exit(partial(self.stop, abrupt=True))

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from support.otlp import Data
+
 WORK = """
     import signal
     with span("step"):
@@ -27,8 +29,10 @@ def assert_arrived(got, kernels=3):
             "KeyboardInterrupt",
         ),
         ("1 / 0", 1, "ZeroDivisionError: division by zero"),
+        ("os._exit(3)", 3, None),
+        ("os.execlp('sh', 'sh', '-c', 'exit 4')", 4, None),
     ],
-    ids=["SIGTERM", "two in the last line", "Ctrl-C", "exception"],
+    ids=["SIGTERM", "two in the last line", "Ctrl-C", "exception", "_exit", "exec"],
 )
 def test_finished_work_arrives(on_fake_cuda, ending, exit_code, last_words):
     got = on_fake_cuda(WORK, ending, exit_code=exit_code)
@@ -78,11 +82,9 @@ def test_a_handler_that_restores_the_default_and_sends_the_signal_again(on_fake_
 def test_sigterm_ends_a_program_that_never_lets_go_of_the_gil(on_fake_cuda):
     got = on_fake_cuda(
         """
-        import ctypes, signal
-        holding_the_gil = ctypes.PyDLL(None)
-        holding_the_gil.kill(os.getpid(), signal.SIGTERM)
-        for _ in range(3):
-            holding_the_gil.sleep(20)
+        import ctypes, functools, itertools, signal
+        kill = functools.partial(ctypes.PyDLL(None).kill, os.getpid())
+        sum(itertools.chain(map(kill, [signal.SIGTERM]), itertools.repeat(0)))
         print("survived")
         """,
         exit_code=-signal.SIGTERM,
@@ -114,6 +116,56 @@ def test_sigterm_is_not_swallowed_when_tracing_stops(on_fake_cuda, when):
     )
     assert got.stdout == ""
     assert got.total("gpu.kernel.launches") == 4
+
+
+def test_exec_leaves_tracing_on_if_it_fails_and_hands_nothing_of_ours_on(traced, tmp_path):
+    (tmp_path / "garbage").write_text("no program")
+    (tmp_path / "garbage").chmod(0o700)
+    program = (
+        """
+        import signal
+        from support import fake_cuda as cuda
+        cuda.init()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        os.set_inheritable(os.dup2(1, 77), True)
+        """,
+        WORK,
+        """
+        for path in "missing", "garbage", None:
+            try:
+                os.execv(path, ["name"])
+            except (OSError, TypeError) as error:
+                print(error, flush=True)
+        """,
+        WORK,
+        """
+        print(os.execve in os.supports_fd, flush=True)
+        script = "grep -E '^Sig(Pnd|Blk|Ign|Cgt)' /proc/self/status; ls /proc/self/fd"
+        os.execve(os.open("/bin/bash", os.O_RDONLY), ["bash", "-c", script], os.environ)
+        """,
+    )
+    untraced = traced(*program, flags=None)
+    got = traced(*program, OTEL_GPU_OUTPUT="out")
+    assert (got.stdout, got.stderr) == (untraced.stdout, "")
+    assert "Exec format error" in got.stdout
+    assert "77" in got.stdout.split()
+    for data in got, Data.from_recording(tmp_path / "out"):
+        assert_arrived(data, kernels=6)
+
+
+def test_sigterm_still_delivers_after_a_failed_exec(on_fake_cuda):
+    got = on_fake_cuda(
+        """
+        import contextlib, ctypes
+        with contextlib.suppress(OSError):
+            os.execv("/", ["name"])
+        """,
+        WORK,
+        "ctypes.CDLL(None).kill(os.getpid(), signal.SIGTERM)",
+        exit_code=-signal.SIGTERM,
+    )
+    assert_arrived(got)
 
 
 def test_sigkill_loses_only_the_latest_work(on_fake_cuda, receiver, tmp_path):
