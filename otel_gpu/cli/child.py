@@ -9,11 +9,15 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
+
+from otel_gpu.lifecycle.signal_state import signals_in
 
 _PASSED_ON = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM")
 _PR_SET_PDEATHSIG = 1
 _WITNESS_TIMEOUT = 0.1
+_TRACER_HAS_SIGTERM = signal.SIGSTKFLT  # kMark in cpp/lifecycle/default_action.h
 
 
 class Child:
@@ -39,13 +43,25 @@ class Child:
         """Passes signals on meanwhile. Once it has ended, the result is as Popen.returncode."""
         with suppress(queue.Empty):
             number = self._signals.get(timeout=timeout)
-            if number != signal.SIGCHLD and not self._got_it_too(number):
+            if number != signal.SIGCHLD and (self._dies_of(number) or not self._got_it_too(number)):
                 self._process.send_signal(number)
         if (status := self._process.poll()) is not None:
             self._witness.dismiss()
             for number in self._handled:
                 signal.signal(number, signal.SIG_DFL)
         return status
+
+    def _dies_of(self, number: int) -> bool:
+        """Then a second one does no harm, and it need not run on while we ask the witness."""
+        pid = self._process.pid
+        with suppress(OSError):
+            return (
+                number == signal.SIGTERM
+                and _TRACER_HAS_SIGTERM in signals_in(pid, "SigCgt")
+                and "sigtimedwait" not in Path(f"/proc/{pid}/wchan").read_text()
+                and number not in signals_in(pid, "SigBlk", "ShdPnd")
+            )
+        return False
 
     def _got_it_too(self, number: int) -> bool:
         """A terminal, Slurm or `kill -- -GROUP` signals us all, and a second Ctrl-C means more."""
