@@ -146,7 +146,7 @@ def test_an_inherited_span_holds_the_steps_and_a_flush_reports_the_last(traced):
             train(*setup(), without_loader(3))
         time.sleep(1)
         otel_gpu.flush()
-        os._exit(0)
+        import posix; posix._exit(0)  # os._exit would deliver.
     """,
         TRACEPARENT=f"00-{trace_id}-{parent}-01",
         TRACESTATE="a=1",

@@ -102,7 +102,7 @@ def test_attaching_late_pausing_and_starting_again(in_code):
         instrument()
         cuda.kernel("third")
         provider.shutdown()
-        os._exit(0)
+        import posix; posix._exit(0)  # os._exit would deliver.
     """)
     assert [(span.name, got.owner(span)) for span in got.operations] == [
         ("first", "request"),

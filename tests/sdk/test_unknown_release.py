@@ -168,7 +168,7 @@ def test_public_ways_keep_every_span_and_parent(on_changed_sdk, receiver, tmp_pa
     lost = on_changed_sdk(
         "from opentelemetry import metrics\n"
         "trace.get_tracer_provider().shutdown(), metrics.get_meter_provider().shutdown()\n"
-        "os._exit(0)",
+        "import posix; posix._exit(0)",  # os._exit would deliver.
         renamed=[
             *("_SPAN_KEY", "_current_context", "_context", "_end_time", "_dq"),
             *("_active_span_processor", "_channel_options", "_endpoint", "_sdk_config"),

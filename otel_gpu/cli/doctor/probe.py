@@ -2,6 +2,7 @@
 
 import json
 import os
+import posix
 import re
 import sys
 from dataclasses import asdict
@@ -91,4 +92,4 @@ if __name__ == "__main__":
     (wanted,) = (runtime for runtime in runtimes.ALL if runtime.name == wanted_name)
     Path(output).write_text(json.dumps(list(map(asdict, probe(wanted)))))
     sys.stderr.flush()
-    os._exit(0)  # With no table of totals.
+    posix._exit(0)  # With no table of totals, which os._exit would print.
