@@ -34,7 +34,7 @@ test-slow: develop .venv/pytorch .venv/bridges
 
 # What meets the SDK, again on the oldest release that we support.
 ON_OLDEST := tests/export tests/launch tests/sdk tests/capture/test_parents.py \
-	tests/lifecycle/test_instrumentor.py tests/lifecycle/test_job.py
+	$(addprefix tests/lifecycle/test_,instrumentor.py job.py own_providers.py)
 test-oldest: develop .venv/oldest-sdk/installed
 	.venv/oldest-sdk/bin/python -m pytest -n $(WORKERS) --dist worksteal -m 'not slow' $(ON_OLDEST)
 

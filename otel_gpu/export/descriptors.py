@@ -8,16 +8,15 @@ import _socket
 import os
 import re
 import select
-from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, update_wrapper
+from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import wrapt
 
 from otel_gpu import _native
+from otel_gpu.sdk.patches import BuiltinWrapper
 
 _EDGE_TRIGGERED = 1 << 31  # Patchers take EPOLLET out of `select`.
 
@@ -60,34 +59,25 @@ def _share(module: ModuleType) -> None:
     _native.share_library(os.fsencode(getattr(module, "__file__", None) or ""))
 
 
-class _StandIn:
-    """An object, since a function would bind as a method where the built-in does not."""
-
-    def __init__(self, original: Callable[..., None]) -> None:
-        self._original = original
-        # Here, since finalisers still close files once this module's names have been cleared.
-        self._is_ours, self._at_work_for_us = _native.is_our_descriptor, _native.at_work_for_us
-        update_wrapper(self, original)
-
-    __call__: Callable[..., None]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.__class__, (self._original,)
+class _SparingOurs(BuiltinWrapper):
+    # Here, since finalisers still close files once this module's names have been cleared.
+    _is_ours = staticmethod(_native.is_our_descriptor)
+    _at_work_for_us = staticmethod(_native.at_work_for_us)
 
 
-class _Close(_StandIn):
+class _Close(_SparingOurs):
     def __call__(self, fd: int) -> None:
         is_ours = isinstance(fd, int) and 0 <= fd < 2**31 and self._is_ours(fd)
         if not is_ours or self._at_work_for_us():
-            self._original(fd)
+            self._builtin(fd)
 
 
-class _CloseRange(_StandIn):
+class _CloseRange(_SparingOurs):
     def __call__(self, low: int, high: int, /) -> None:
         if isinstance(low, int) and isinstance(high, int):
             for ours in _native.our_descriptors():
                 if low <= ours < high:
                     if low < ours:
-                        self._original(low, ours)
+                        self._builtin(low, ours)
                     low = ours + 1
-        self._original(low, high)
+        self._builtin(low, high)

@@ -8,7 +8,7 @@ from otel_gpu.export.clock import SYSTEM_CLOCK, Clock
 
 HEALTHY_PACE = 5e6  # Bytes a second: about 13,000 spans.
 _LONGEST_SILENCE = 1.1
-_LONGEST_BACKLOG = 30.0
+LONGEST_BACKLOG = 30.0
 # An exit waits for spans, for metrics and for the SDK's exporters, in turn: 1.5 s at most in all.
 _ALL_WAITS = 1.3
 _SHORTEST_WAIT = 0.2
@@ -25,7 +25,7 @@ class Deadline:
         self._seconds_at_pace = 0.0  # How long all that was delivered would take at `pace`.
 
     def delivered(self, size: int) -> None:
-        self._seconds_at_pace = min(self._seconds_at_pace + size / self._pace, _LONGEST_BACKLOG)
+        self._seconds_at_pace = min(self._seconds_at_pace + size / self._pace, LONGEST_BACKLOG)
         next_is_due = self._started + self._seconds_at_pace + size / self._pace
         extended = min(next_is_due, self._clock.now() + _LONGEST_SILENCE)
         self._deadline = max(self._deadline, extended)

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import update_wrapper
 from types import ModuleType
-from typing import Any, cast
+from typing import Any
 
 from otel_gpu import _native, threads
 from otel_gpu.export import exit_deadline, outbox
 from otel_gpu.messages import say
+from otel_gpu.sdk.patches import BuiltinWrapper
+
+_LONGEST_OS_EXIT = 5.0
 
 
 def deliver_in_time(*deliveries: Callable[[], object]) -> bool:
@@ -30,17 +32,10 @@ def deliver_in_time(*deliveries: Callable[[], object]) -> bool:
     return True
 
 
-class Replacement:
-    """Takes a built-in's place for good. A function would bind as a method where that does not."""
+class Ending(BuiltinWrapper):
+    """A built-in that ends the program, with an action that comes first."""
 
     action: Callable[[], object] | None = None
-
-    def __init__(self, builtin: Callable[..., Any]) -> None:
-        self._builtin = builtin
-        update_wrapper(cast(Any, self), builtin)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.__class__, (self._builtin,)
 
     @classmethod
     def install(cls, action: Callable[[], object] | None, *places: tuple[ModuleType, str]) -> None:
@@ -50,16 +45,16 @@ class Replacement:
                 setattr(module, name, cls(builtin))
 
 
-class _Exit(Replacement):
+class _Exit(Ending):
     def __call__(self, status: int) -> None:
         try:
             if _Exit.action and isinstance(status, int):
-                _Exit.action()
+                _deliver_unless_stuck(_Exit.action)
         finally:
             self._builtin(status)
 
 
-class _Exec(Replacement):
+class _Exec(Ending):
     def __call__(self, path: Any, *arguments: Any, **options: Any) -> None:
         try:
             if _Exec.action and _may_start(path):
@@ -71,6 +66,17 @@ class _Exec(Replacement):
             self._builtin(path, *arguments, **options)
         finally:
             _native.after_failed_exec()
+
+
+def _deliver_unless_stuck(action: Callable[[], object]) -> None:
+    """A watchdog leaves through os._exit just when a driver, an exporter or a lock has hung."""
+    wants_every_span = _native.options().spans_per_trace == 0
+    try:
+        thread = threads.start("otel-gpu-exit", action)
+    except RuntimeError:  # Python 3.12.0 to 3.12.2 start no thread at exit.
+        action()
+    else:
+        thread.join(_LONGEST_OS_EXIT + (exit_deadline.LONGEST_BACKLOG if wants_every_span else 0))
 
 
 def _may_start(path: Any) -> bool:

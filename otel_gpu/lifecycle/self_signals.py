@@ -11,14 +11,14 @@ from contextlib import suppress
 from typing import Any
 
 from otel_gpu import threads
-from otel_gpu.lifecycle.exits import Replacement
+from otel_gpu.lifecycle.exits import Ending
 from otel_gpu.lifecycle.signal_state import signals_in
 
 _ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 _TIMEOUT = 2.0
 
 
-class _Sender(Replacement):
+class _Sender(Ending):
     def __call__(self, *arguments: Any) -> None:
         """They are the signal, or a process id and the signal."""
         to_us = arguments[:-1] in ((), (os.getpid(),))

@@ -1,9 +1,24 @@
-"""Replaces methods of other libraries' classes and objects, in a way that can be undone."""
+"""Replaces other libraries' functions and methods."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Any, cast
+
+
+class BuiltinWrapper:
+    """Takes a built-in's place for good. A function would bind as a method where that does not."""
+
+    def __init__(self, builtin: Callable[..., Any]) -> None:
+        self._builtin = builtin
+        update_wrapper(cast(Any, self), builtin)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.__class__, (self._builtin,)
 
 
 class Patches:
+    """Those that can be undone."""
+
     def __init__(self) -> None:
         self._made: list[tuple[object, str, Any, object]] = []
 

@@ -168,6 +168,21 @@ def test_sigterm_still_delivers_after_a_failed_exec(on_fake_cuda):
     assert_arrived(got)
 
 
+def test_os_exit_leaves_even_if_the_delivery_hangs(on_fake_cuda):
+    on_fake_cuda(
+        """
+        import threading
+        asked = threading.Event()
+        hang = lambda *_: (asked.set(), threading.Event().wait())
+        sampler = type("Hanging", (), {"should_sample": hang})()
+        trace.get_tracer_provider().sampler = sampler
+        cuda.kernel()
+        asked.wait(), os._exit(3)
+        """,
+        exit_code=3,
+    )
+
+
 def test_sigkill_loses_only_the_latest_work(on_fake_cuda, receiver, tmp_path):
     receiver.touch_on(b"early", tmp_path / "arrived")
     got = on_fake_cuda(
