@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 import wrapt
 
+from otel_gpu import threads
 from otel_gpu.sdk import internals
 
 FORGET_SETTINGS = internals.GRPC_CHANNEL.is_in_this_release
@@ -65,8 +66,13 @@ class BorrowedChannel:
         def call(request: object, **options: Any) -> Any:
             plain_call = self._lent.unary_unary(method, **coding)
             # A call that can be cancelled needs a thread of gRPC's. Python may refuse one at exit,
-            # and in a forked child gRPC may take its parent's for its own.
-            if os.getpid() != _FIRST_PROCESS or not threading.main_thread().is_alive():
+            # and in a forked child gRPC may take its parent's for its own. Once patched, it is
+            # a greenlet on our thread, which stops while it holds the channel's lock.
+            if (
+                os.getpid() != _FIRST_PROCESS
+                or not threading.main_thread().is_alive()
+                or threads.is_patched()
+            ):
                 return plain_call(request, **options)
             self._last_call = plain_call.future(request, **options)
             return self._last_call.result()
