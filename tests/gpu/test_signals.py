@@ -1,7 +1,10 @@
 """A fatal signal stops threads that are inside the real driver, and their finished work arrives."""
 
 import signal
+from collections import Counter
 
+# The jobs come faster than the SDK's usual queue takes their spans.
+ENDING = {"exit_code": -signal.SIGTERM, "OTEL_BSP_MAX_QUEUE_SIZE": "100000"}
 # Each thread writes a dot for each kernel that it has seen finish.
 BUSY = """
     import cupy, faulthandler, signal, threading
@@ -39,12 +42,15 @@ def assert_stopped_and_arrived(got):
     assert set(got.stdout) == {"."}
     jobs = len(got.stdout)
     assert 400 <= jobs <= got.total("gpu.kernel.launches", name="tick") <= jobs + 4
-    assert {got.owner(kernel) for kernel in got.named("tick")} == {"job"}
+    # A span that was open at the signal never ends, so each thread's last kernel may lack its own.
+    owners = Counter(map(got.owner, got.named("tick")))
+    assert owners.pop(None, 0) <= 4
+    assert list(owners) == ["job"]
 
 
 def test_busy_threads_stop_at_once(traced):
     ending = "time.sleep(0.1), os.kill(os.getpid(), signal.SIGTERM), os._exit(0)"
-    assert_stopped_and_arrived(traced(BUSY, ending, exit_code=-signal.SIGTERM))
+    assert_stopped_and_arrived(traced(BUSY, ending, **ENDING))
 
 
 def test_a_handler_passes_the_signal_on_during_a_wait_for_the_gpu(traced):
@@ -58,7 +64,7 @@ def test_a_handler_passes_the_signal_on_during_a_wait_for_the_gpu(traced):
             stream.synchronize()
         print("ran on", flush=True)
         """,
-        exit_code=-signal.SIGTERM,
+        **ENDING,
     )
     assert_stopped_and_arrived(got)
     assert got.dropped == {"unfinished": 1}
