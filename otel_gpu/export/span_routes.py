@@ -50,6 +50,9 @@ class SpanRoutes:
     def has_destination(self) -> bool:
         return any(map(span_processors.takes_ends, list(self._processors.values())))
 
+    def serves_any_but(self, processors: Iterable[Any]) -> bool:
+        return bool(self._processors.keys() - map(id, processors))
+
     def update(self, processors: Iterable[Any], resource: Resource) -> None:
         for processor in processors:
             if id(processor) in self._processors:

@@ -20,15 +20,17 @@ from otel_gpu.sdk import (
     internals,
     job,
     private_random,
+    repeated_exporters,
     stand_ins,
 )
 from otel_gpu.sdk.entry_points import entry_points
 from otel_gpu.sdk.global_providers import GlobalProvider
 from otel_gpu.sdk.providers import (
+    exporter_of,
     exporters_of,
+    feeders_of,
     logger_provider,
     own_resource,
-    processors_of,
     readers_of,
     sdk_provider_in,
     update_resource,
@@ -85,13 +87,11 @@ def _configure(configurator: Any) -> None:
     tracer, meter = trace.get_tracer_provider(), metrics.get_meter_provider()
     shut_down_in_time(tracer, meter, logger_provider())
 
-    exporters = {
-        "TRACES": [getattr(one, "span_exporter", None) for one in processors_of(tracer)],
-        "METRICS": [internals.READER_EXPORTER.find(one) for one in readers_of(meter)],
-    }
-    for signal, of_signal in exporters.items():
+    for signal, provider in ("TRACES", tracer), ("METRICS", meter):
         if not _is_asked_for(signal):
-            default_exporters.note(filter(None, of_signal), tracer)
+            default_exporters.note(filter(None, map(exporter_of, feeders_of(provider))), tracer)
+    for one in tracer, meter, logger_provider():
+        repeated_exporters.watch(one)
 
 
 def _is_asked_for(signal: str) -> bool:

@@ -12,14 +12,14 @@ from otel_gpu.recording.writer import Recording, RecordingSpanProcessor, metric_
 from otel_gpu.sdk import (
     backports,
     default_exporters,
-    internals,
     own_objects,
     private_random,
+    repeated_exporters,
     span_processors,
 )
 from otel_gpu.sdk.parent_contexts import ParentContexts
 from otel_gpu.sdk.patches import Patches
-from otel_gpu.sdk.providers import readers_of
+from otel_gpu.sdk.providers import exporter_of, readers_of
 
 
 class TracerConnection:
@@ -50,7 +50,8 @@ class TracerConnection:
                 self._patches.replace(provider, "add_span_processor", self._then_looking(add))
 
     def processors_of_the_program(self) -> list[SpanProcessor]:
-        return self._processors.of_the_program() if self._processors and self.is_open else []
+        listed = self._processors.of_the_program() if self._processors and self.is_open else []
+        return [one for one in listed if not repeated_exporters.is_replaced(one)]
 
     def look_at_processors(self) -> None:
         """One that takes part in starts needs the contexts of the program's spans from now on."""
@@ -113,7 +114,8 @@ class MeterConnection:
             reader
             for reader in readers_of(self.provider)
             if reader is not self._recorder
-            and not default_exporters.is_resting(internals.READER_EXPORTER.find(reader))
+            and not default_exporters.is_resting(exporter_of(reader))
+            and not repeated_exporters.is_replaced(reader)
         ]
 
     def record(self) -> None:

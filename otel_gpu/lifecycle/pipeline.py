@@ -153,7 +153,8 @@ class Pipeline:
 
     def _leave_former_providers(self) -> None:
         """The spans that they have not delivered go to the new one, which also gets all totals."""
-        if self._span_routes.provider is not self._open_tracer():
+        lost_a_processor = self._span_routes.serves_any_but(self._providers.span_processors())
+        if lost_a_processor or self._span_routes.provider is not self._open_tracer():
             self._span_routes.divert(self._unrouted.append)
             self._former_span_routes.append(self._span_routes)
             self._span_routes = self._new_span_routes()

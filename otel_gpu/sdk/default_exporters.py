@@ -11,8 +11,7 @@ from typing import Any
 
 from opentelemetry import trace
 
-from otel_gpu.sdk import internals
-from otel_gpu.sdk.providers import processors_of, sdk_provider_in
+from otel_gpu.sdk.providers import endpoint_of, exporter_of, processors_of, sdk_provider_in
 
 _LOCAL = re.compile(r"(?:\w+://)?(?:localhost|127\.0\.0\.1|\[::1\]):(\d+)")
 _OTLP_PORTS = ("4317", "4318")
@@ -35,14 +34,13 @@ def is_resting(exporter: object) -> bool:
     tracer = sdk_provider_in(trace.get_tracer_provider())
     if tracer is _launchers_tracer:
         return False
-    theirs = (getattr(processor, "span_exporter", None) for processor in processors_of(tracer))
+    theirs = map(exporter_of, processors_of(tracer))
     local = {*_OTLP_PORTS, _local_port(exporter)} - {None}
     return local.isdisjoint(map(_local_port, theirs))
 
 
 def _local_port(exporter: object) -> str | None:
-    endpoint = internals.GRPC_ENDPOINT.find(exporter) or internals.HTTP_ENDPOINT.find(exporter)
-    found = _LOCAL.match(str(endpoint))
+    found = _LOCAL.match(endpoint_of(exporter) or "")
     return found[1] if found else None
 
 

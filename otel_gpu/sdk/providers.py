@@ -49,16 +49,33 @@ def readers_of(meter_provider: object) -> list[MetricReader]:
     return list(internals.METRIC_READERS.find(meter_provider) or ())
 
 
+def feeders_of(provider: object) -> list[Any]:
+    """The processors or readers of any signal's provider. Each may feed an exporter."""
+    if isinstance(provider, trace.TracerProvider):
+        return processors_of(provider)
+    if isinstance(provider, MeterProvider):
+        return readers_of(provider)
+    return list(internals.LOG_PROCESSORS.find(provider) or ())
+
+
+def exporter_of(feeder: object) -> Any:
+    """None if the processor or reader has none that we know of."""
+    if isinstance(feeder, MetricReader):
+        return internals.READER_EXPORTER.find(feeder)
+    if hasattr(feeder, "on_end"):
+        return getattr(feeder, "span_exporter", None)
+    return internals.BATCH_LOG_EXPORTER.find(feeder) or internals.SIMPLE_LOG_EXPORTER.find(feeder)
+
+
 def exporters_of(tracer_provider: object, meter_provider: object) -> Iterator[Any]:
     """With those of the global logger provider."""
-    for processor in processors_of(tracer_provider):
-        if exporter := getattr(processor, "span_exporter", None):
-            yield exporter
-    for processor in internals.LOG_PROCESSORS.find(logger_provider()) or ():
-        batching = internals.BATCH_LOG_EXPORTER.find(processor)
-        if exporter := batching or internals.SIMPLE_LOG_EXPORTER.find(processor):
-            yield exporter
-    yield from filter(None, map(internals.READER_EXPORTER.find, readers_of(meter_provider)))
+    for provider in tracer_provider, logger_provider(), meter_provider:
+        yield from filter(None, map(exporter_of, feeders_of(provider)))
+
+
+def endpoint_of(exporter: object) -> str | None:
+    endpoint = internals.GRPC_ENDPOINT.find(exporter) or internals.HTTP_ENDPOINT.find(exporter)
+    return str(endpoint) if endpoint else None
 
 
 def own_resource(provider: object) -> Resource | None:

@@ -286,6 +286,38 @@ def test_the_launchers_provider_still_takes_processors(start, receiver):
     assert receiver.data.owner(receiver.data.one("kernel")) == "request"
 
 
+@pytest.mark.parametrize("receiver", ["grpc", "http/protobuf"], indirect=True)
+def test_nothing_arrives_twice_if_the_program_adds_the_same_exporters(start, receiver):
+    """As FastAPI does with FASTAPI_OTEL_AUTO_CONFIGURE."""
+    _, _, stderr = start(
+        "launcher",
+        """
+        import atexit
+        from importlib import import_module
+        def stock(module, name):
+            protocol = os.environ["OTEL_EXPORTER_OTLP_PROTOCOL"][:4]
+            package = import_module(f"opentelemetry.exporter.otlp.proto.{protocol}.{module}")
+            return getattr(package, name)()
+
+        cuda.init()
+        with span("startup"):
+            cuda.kernel("first")
+        assert otel_gpu.flush(60)
+        processor = BatchSpanProcessor(stock("trace_exporter", "OTLPSpanExporter"))
+        trace.get_tracer_provider().add_span_processor(processor)
+        if add := getattr(metrics.get_meter_provider(), "add_metric_reader", None):
+            reader = PeriodicExportingMetricReader(stock("metric_exporter", "OTLPMetricExporter"))
+            add(reader), atexit.register(reader.shutdown)
+        with span("request"):
+            cuda.kernel("second"), metrics.get_meter("app").create_counter("calls").add(1)
+        """,
+    )
+    names = sorted(span.name for span in receiver.data.spans)
+    assert (names, stderr) == (["first", *["gpu.work"] * 2, "request", "second", "startup"], "")
+    assert [point.as_int for _, point in receiver.data.history("calls")] == [1]
+    assert receiver.data.total("gpu.kernel.launches") == 2
+
+
 @pytest.mark.parametrize(
     "setting",
     [
