@@ -76,6 +76,8 @@ def _late_bound(state: dict[str, Any], name: str) -> Callable[..., Any]:
 
 
 def _make(maker: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    if "_ours_has_moved" in vars(maker):  # It never moves again, so nothing need be remembered.
+        return getattr(maker._ours_target, method)(*args, **kwargs)
     # Asking again must not use up memory. But callbacks cannot be told apart by their text.
     key = object() if "observable" in method else (method, repr(args), repr(kwargs))
     if (made := maker._ours_made.get(key)) is None:
@@ -87,7 +89,7 @@ def _make(maker: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _move(follower: Any, target: object) -> None:
-    vars(follower)["_ours_target"] = target
+    vars(follower).update(_ours_target=target, _ours_has_moved=True)
     vars(follower).pop("start_as_current_span", None)  # The new tracer may have its own.
     for made in list(follower._ours_made.values()):
         _move(made, made._ours_call(target))

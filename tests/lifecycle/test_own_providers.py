@@ -153,6 +153,21 @@ def test_the_program_sees_and_exports_what_it_does_untraced(start, receiver):
     assert receiver.data.points("gpu.kernel.launches") == []
 
 
+def test_an_early_meter_keeps_no_more_than_the_programs_provider_does(start):
+    source = """
+        import gc, weakref
+        meter = metrics.get_meter("library")
+        metrics.set_meter_provider(MeterProvider())
+        callbacks = weakref.WeakSet()
+        for _ in range(5):  # The SDK keeps only the first of one name.
+            callbacks.add(callback := lambda _: [])
+            meter.create_observable_gauge("level", [callback])
+        del callback
+        gc.collect(), print(len(callbacks))
+    """
+    assert start("launcher", source)[0] == start("untraced", source)[0]
+
+
 def test_a_recording_holds_the_work_before_and_after(start, receiver, own_server, tmp_path):
     start(
         "launcher",
