@@ -1,7 +1,6 @@
 """Turns a recording's messages into the requests that a live export would have sent."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -14,6 +13,7 @@ from otel_gpu.export.outbox import Request
 from otel_gpu.export.views import Views
 from otel_gpu.recording import reader
 from otel_gpu.recording.carried_over import carried_over
+from otel_gpu.recording.parts import Part, Stream
 from otel_gpu.sdk import internals, rules, settings_providers
 from otel_gpu.sdk.objects import SCOPE
 
@@ -32,10 +32,10 @@ class Replay:
         self._destination = destination
         self._span_limits = rules.span_limits(tracer)
         self._metric_rules = rules.MetricRules(meter, lambda: tracer)
-        self._converters: dict[tuple[bytes, bytes], Views | Deltas] = {}
+        self._converters: dict[tuple[Stream, bytes, bytes], Views | Deltas] = {}
 
     def requests(
-        self, path: Path, message: reader.Message, *, after_unread: bool = False
+        self, part: Part, message: reader.Message, *, after_unread: bool = False
     ) -> list[Request]:
         """Each counts its spans, or its metrics.
 
@@ -43,25 +43,26 @@ class Replay:
         """
         if self._destination.signal == "traces":
             return self._span_requests(
-                reader.parse(ExportTraceServiceRequest, path, message), message.body
+                reader.parse(ExportTraceServiceRequest, part.path, message), message.body
             )
-        request = reader.parse(ExportMetricsServiceRequest, path, message)
+        request = reader.parse(ExportMetricsServiceRequest, part.path, message)
         if carried_over(request) is None:
-            self._convert(request)
+            self._convert(request, part.stream)
             return list(_pieces(request, "metrics"))
         # It only repeats earlier points. But deltas must count from it, or they would hold
         # what was sent once more.
         if after_unread:
             del request.resource_metrics[0]
-            self._convert(request)
+            self._convert(request, part.stream)
         return []
 
-    def _convert(self, request: ExportMetricsServiceRequest) -> None:
+    def _convert(self, request: ExportMetricsServiceRequest, stream: Stream) -> None:
         for of_resource in request.resource_metrics:
             for of_scope in of_resource.scope_metrics:
                 if of_scope.scope.name == SCOPE.name:
                     _drop_deltas(of_scope.metrics)
-                self._converter(of_resource.resource, of_scope.scope).apply(of_scope.metrics)
+                converter = self._converter(stream, of_resource.resource, of_scope.scope)
+                converter.apply(of_scope.metrics)
 
     def _span_requests(self, spans: ExportTraceServiceRequest, body: bytes) -> list[Request]:
         if self._span_limits is None:
@@ -74,16 +75,18 @@ class Replay:
             spans = ExportTraceServiceRequest.FromString(limited)
         return list(_pieces(spans, "spans", limited))
 
-    def _converter(self, resource: Any, scope: Any) -> Views | Deltas:
+    def _converter(self, stream: Stream, resource: Any, scope: Any) -> Views | Deltas:
         """The program's own metrics have been through its views."""
-        key = (resource.SerializeToString(), scope.SerializeToString())
+        is_ours = scope.name == SCOPE.name
+        # Our totals go on when the program sets a provider with another resource. Its own restart.
+        key = stream, b"" if is_ours else resource.SerializeToString(), scope.SerializeToString()
         if key not in self._converters:
             exporter = self._destination.exporter
             temporalities = internals.EXPORTER_TEMPORALITY.find(exporter)
             aggregations = internals.EXPORTER_AGGREGATION.find(exporter)
             self._converters[key] = (
                 Views(self._metric_rules, aggregations, temporalities)
-                if scope.name == SCOPE.name
+                if is_ours
                 else Deltas(temporalities)
             )
         return self._converters[key]

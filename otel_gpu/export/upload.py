@@ -93,7 +93,7 @@ class Upload:
         first = bookmark.first_unsent if self.destination.signal == "traces" else 0
         for message in reader.messages(path, self._read.get(part, first), note):
             after_unread = bool(part.number) and not message.start and self._enter(part)
-            requests = self._replay.requests(path, message, after_unread=after_unread)
+            requests = self._replay.requests(part, message, after_unread=after_unread)
             self._read[part] = message.end
             if bookmark.is_sent(message.start):
                 continue

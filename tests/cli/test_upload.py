@@ -143,6 +143,28 @@ def test_a_request_that_grpc_would_refuse_is_split(tmp_path, receiver):
     assert receiver.data.spans == Data([request]).spans
 
 
+def test_deltas_go_by_process_and_not_by_resource(tmp_path, receiver):
+    """A process may change its resource, and its workers may all have the same."""
+    app = programs.write_program(
+        tmp_path,
+        """
+        import otel_gpu
+        from opentelemetry import metrics
+        from opentelemetry.sdk.metrics import MeterProvider
+        from opentelemetry.sdk.resources import Resource
+        from support import fake_cuda as cuda
+        cuda.init(), cuda.kernel(), otel_gpu.flush(60)
+        metrics.set_meter_provider(MeterProvider(resource=Resource({"service.name": "own"})))
+        metrics.get_meter("app").create_counter("calls").add(5), cuda.kernel()
+        """,
+    )
+    for _ in range(2):
+        programs.run([programs.LAUNCHER, "--gpu_output", tmp_path / "out", "python", app])
+    upload(tmp_path / "out", receiver, OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE="delta")
+    for name, total in ("gpu.kernel.launches", 4), ("calls", 10):
+        assert sum(point.as_int for _, point in receiver.data.history(name)) == total
+
+
 def test_clear_errors(folder, tmp_path):
     def error(*arguments):
         return programs.run([COMMAND, "upload", *arguments], exit_code=1).stderr
