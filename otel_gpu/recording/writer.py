@@ -9,7 +9,10 @@ from typing import Any, Literal
 
 from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.sdk.environment_variables import OTEL_BSP_MAX_QUEUE_SIZE
+from opentelemetry.sdk.environment_variables import (
+    OTEL_BSP_MAX_EXPORT_BATCH_SIZE,
+    OTEL_BSP_MAX_QUEUE_SIZE,
+)
 from opentelemetry.sdk.metrics.export import MetricReader
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
@@ -19,7 +22,7 @@ from otel_gpu.schema import RecordingLoss
 from otel_gpu.sdk.callback_reader import callback_reader
 
 EXPORTED_MARK = ".exported"
-_QUEUE_SIZE = 2048  # The SDK's default.
+_QUEUE_SIZE, _BATCH = 2048, 512  # The SDK's defaults.
 _QUEUE_MARGIN = 1024  # For threads that pass the check of the queue's length together.
 
 
@@ -66,11 +69,15 @@ class RecordingSpanProcessor(BatchSpanProcessor):
     """
 
     def __init__(self, recording: Recording) -> None:
-        size = os.environ.get(OTEL_BSP_MAX_QUEUE_SIZE, "").strip()
         self._recording = recording
-        self._capacity = (size.isdecimal() and int(size)) or _QUEUE_SIZE
+        self._capacity = _size(OTEL_BSP_MAX_QUEUE_SIZE) or _QUEUE_SIZE
         self._is_open = True
-        super().__init__(_SpanWriter(recording), self._capacity + _QUEUE_MARGIN)
+        super().__init__(
+            _SpanWriter(recording),
+            self._capacity + _QUEUE_MARGIN,
+            # The SDK refuses a batch that is longer than the queue.
+            max_export_batch_size=min(_size(OTEL_BSP_MAX_EXPORT_BATCH_SIZE) or _BATCH, _BATCH),
+        )
 
     def on_end(self, span: ReadableSpan) -> None:
         if not (self._is_open and (context := span.context) and context.trace_flags.sampled):
@@ -84,6 +91,11 @@ class RecordingSpanProcessor(BatchSpanProcessor):
     def shutdown(self, *args: Any, **kwargs: Any) -> None:
         self._is_open = False  # The SDK queues no more, so nothing would take their entries out.
         super().shutdown(*args, **kwargs)  # type: ignore[no-untyped-call]
+
+
+def _size(variable: str) -> int:
+    text = os.environ.get(variable, "").strip()
+    return int(text) if text.isdecimal() else 0
 
 
 class _SpanWriter(SpanExporter):

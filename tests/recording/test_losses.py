@@ -131,6 +131,19 @@ def test_spans_that_overflow_the_sdks_queue_are_counted(on_fake_cuda, tmp_path):
     assert "Queue" not in got.stderr
 
 
+def test_a_batch_size_meant_for_the_programs_longer_queue_stops_no_recording(
+    on_fake_cuda, tmp_path
+):
+    on_fake_cuda(
+        "with span('request'): cuda.kernel('gemm')",
+        OTEL_GPU_OUTPUT="out",
+        OTEL_TRACES_EXPORTER="none",
+        OTEL_BSP_MAX_EXPORT_BATCH_SIZE="4096",
+    )
+    recorded = Data.from_recording(tmp_path / "out")
+    assert recorded.owner(recorded.one("gemm")) == "request"
+
+
 def test_a_span_that_cannot_be_encoded_costs_no_other(tmp_path):
     source = """
         for name in "before", "\\udc80", "after":
