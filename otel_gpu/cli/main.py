@@ -1,12 +1,13 @@
 """The `otel-gpu` command. Each subcommand imports its own code, so that `--help` is quick."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import traceback
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from otel_gpu import __version__
 from otel_gpu.cli import CommandError
@@ -17,7 +18,22 @@ from otel_gpu.messages import say
 _DAY = 86400.0
 _YEAR = 365 * _DAY
 
+
+class _WithPlainErrors(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CommandError as error:
+            _fail(str(error))
+        except ValueError as error:  # OpenTelemetry reads some settings as it is imported.
+            *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+            if not frame.f_globals.get("__name__", "").startswith("opentelemetry."):
+                raise
+            _fail(f"check the OTEL_* settings: {error}")
+
+
 app = typer.Typer(
+    cls=_WithPlainErrors,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -96,8 +112,7 @@ def run(
     """Trace a program and its children. Export if an endpoint is set, else record."""
     from otel_gpu.cli import run
 
-    with _errors():
-        run.run(command, output, delay, duration, as_json=as_json)
+    run.run(command, output, delay, duration, as_json=as_json)
 
 
 @app.command()
@@ -139,8 +154,7 @@ def upload(
     from otel_gpu.export import destinations
 
     destinations.choose(endpoint, protocol)
-    with _errors():
-        outcome = upload.upload(folder.expanduser(), retry_for, again=again)
+    outcome = upload.upload(folder.expanduser(), retry_for, again=again)
     typer.echo(json.dumps(outcome) if as_json else upload.describe(outcome, again=again))
     raise typer.Exit(0 if upload.succeeded(outcome) else 1)
 
@@ -171,10 +185,7 @@ def monitor(
     """Export every GPU's telemetry, under the OTEL_* settings, until stopped."""
     from otel_gpu.cli import monitor
 
-    try:
-        monitor.run(interval)
-    except monitor.CannotMonitorError as error:
-        _fail(str(error))
+    monitor.run(interval)
 
 
 @app.command()
@@ -186,22 +197,13 @@ def prefix() -> None:
 def _steer(pid: int, state: str, *, as_json: bool) -> None:
     from otel_gpu.cli.steer import steer
 
-    with _errors():
-        answered, late = steer(pid, pause=state == "paused")
+    answered, late = steer(pid, pause=state == "paused")
     if as_json:
         typer.echo(json.dumps({state: answered, "pending": late}))
     elif answered:
         typer.echo(f"{state} {', '.join(map(str, answered))}")
     if late:
         _fail(f"no answer yet from {', '.join(map(str, late))}; the order stands until it is read")
-
-
-@contextmanager
-def _errors() -> Iterator[None]:
-    try:
-        yield
-    except CommandError as error:
-        _fail(str(error))
 
 
 app.command()(counters)

@@ -11,6 +11,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.sdk.resources import OTELResourceDetector
 
 from otel_gpu import settings
+from otel_gpu.cli import CommandError
 from otel_gpu.devices.telemetry import Telemetry
 from otel_gpu.export import outbox
 from otel_gpu.export.metric_routes import MetricRoute
@@ -25,10 +26,6 @@ from otel_gpu.sdk.rules import MetricRules
 
 _DISCOVERY_TIMEOUT = 60.0  # Without persistence mode, NVML takes seconds to wake each card.
 _QUEUE_BYTES = 8 << 20
-
-
-class CannotMonitorError(Exception):
-    pass
 
 
 def _milliseconds(text: str) -> float:
@@ -49,7 +46,7 @@ def run(interval: float | None) -> None:
     devices = telemetry.watch_all(_DISCOVERY_TIMEOUT)
     if not devices:
         reasons = "; ".join(map(": ".join, sorted(telemetry.discovery.failures.items())))
-        raise CannotMonitorError(
+        raise CommandError(
             f"found no GPU ({reasons or 'no driver lists one'}); check the driver, or in a "
             "container, its GPU access"
         )
@@ -65,7 +62,7 @@ def run(interval: float | None) -> None:
 
     record()
     if not routes and (not recording or recording.failed):
-        raise CannotMonitorError(
+        raise CommandError(
             "there is nowhere to export to; check OTEL_METRICS_EXPORTER, OTEL_SDK_DISABLED and "
             "OTEL_GPU_OUTPUT"
         )

@@ -16,6 +16,11 @@ def from_settings() -> tuple[object, object]:
     """A tracer and a meter provider. Raises ValueError, with a text for the user."""
     if path := os.environ.get("OTEL_CONFIG_FILE"):
         return _from_file(path)
+    return from_variables()
+
+
+def from_variables() -> tuple[object, object]:
+    """As `from_settings`, whatever a file says."""
     resource = Resource.get_empty()
     try:
         return (

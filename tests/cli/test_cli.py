@@ -151,3 +151,20 @@ def test_help_lists_the_subcommands():
     commands = programs.run([COMMAND, "--help"]).stdout.partition("Commands:")[2]
     wanted = {"run", "pause", "resume", "report", "diff", "upload", "doctor", "monitor"}
     assert wanted <= set(commands.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "setting"),
+    [
+        (["report", "."], "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"),
+        (["monitor"], "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"),
+        (["run", "true"], "OTEL_PROPAGATORS"),
+        (["doctor"], "OTEL_METRICS_EXEMPLAR_FILTER"),
+    ],
+)
+def test_a_setting_that_the_sdk_refuses_gets_one_line(receiver, tmp_path, arguments, setting):
+    variables = {**receiver.environ, setting: "plenty"}
+    process = programs.run([COMMAND, *arguments], cwd=tmp_path, exit_code=1, **variables)
+    (line,) = process.stderr.splitlines()
+    assert line.startswith("otel-gpu: check the OTEL_* settings: ")
+    assert "plenty" in line

@@ -10,8 +10,10 @@ from textwrap import fill
 from rich.console import Console
 
 from otel_gpu import __version__, _native, settings
+from otel_gpu.cli import CommandError
 from otel_gpu.cli.doctor import export, runtimes, tracing
 from otel_gpu.cli.doctor.check import Check
+from otel_gpu.sdk import settings_providers
 from otel_gpu.units import printable
 
 _NAME_WIDTH, _STATUS_WIDTH = 18, 8
@@ -19,6 +21,10 @@ _WIDTH = 100
 
 
 def examine() -> list[Check]:
+    try:
+        settings_providers.from_variables()  # Or each runtime's probe would fail, and be blamed.
+    except ValueError as error:
+        raise CommandError(str(error)) from None
     _native.set_options(settings.encoded())
     spinner = Console(stderr=True).status("starting each runtime")
     with spinner, ThreadPoolExecutor(len(runtimes.ALL) + 1) as pool:
