@@ -1,6 +1,6 @@
 """Adds GPU metrics to each collection of a meter provider's readers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -21,6 +21,8 @@ from otel_gpu.sdk import internals, objects
 from otel_gpu.sdk.private_random import privately
 from otel_gpu.sdk.rules import MetricRules
 
+ReadTotals = Callable[[bool], ExportMetricsServiceRequest]
+
 
 class MetricRoute:
     """Follows one reader's interval and preferences, and its provider's `rules`.
@@ -34,7 +36,7 @@ class MetricRoute:
     def __init__(
         self,
         reader: MetricReader,
-        read_totals: Callable[[bool], ExportMetricsServiceRequest],
+        read_totals: ReadTotals,
         resource: Resource,
         make_outbox: Callable[[Sender], Outbox],
         rules: MetricRules,
@@ -52,10 +54,31 @@ class MetricRoute:
         self._pushes = exporter is not None or isinstance(reader, PeriodicExportingMetricReader)
         sender = direct_sender(exporter)
         self.outbox = make_outbox(sender) if sender else None
+        self._endpoint = sender.name if sender else None
+        self._last_totals = b""
         self._finished = False
         self._flush_reader = privately(lambda: reader.force_flush())
         self._collect_application = internals.READER_COLLECT.find(reader)
         self._set_collect(self._collect)
+
+    def go_on_from(self, formers: Iterable["MetricRoute"]) -> None:
+        """From the one that sent to the same endpoint, or deltas would repeat what it has sent."""
+        for former in formers if self._endpoint else ():
+            if handed := former.hand_over(self._endpoint):
+                with self._lock:
+                    # Its way to read too, since each reader has series for other names.
+                    self._read_totals, self._last_totals = handed
+                    sent = ExportMetricsServiceRequest.FromString(self._last_totals)
+                    self._views.apply(sent.resource_metrics[0].scope_metrics[0].metrics)
+                return
+
+    def hand_over(self, endpoint: str | None) -> tuple[ReadTotals, bytes] | None:
+        """Once: how it reads the totals, and the last that it sent to that endpoint, if any."""
+        with self._lock:
+            if endpoint != self._endpoint or not self._last_totals:
+                return None
+            totals, self._last_totals = self._last_totals, b""
+            return self._read_totals, totals
 
     def flush(self) -> None:
         if self.outbox:
@@ -77,6 +100,7 @@ class MetricRoute:
     def _read(self, *, periodic: bool) -> tuple[ExportMetricsServiceRequest, int]:
         with self._lock:
             request = self._read_totals(periodic and not self._views.sums_are_deltas)
+            self._last_totals = request.SerializeToString()
             return request, self._views.apply(request.resource_metrics[0].scope_metrics[0].metrics)
 
     def _send(self, *, periodic: bool = False) -> None:

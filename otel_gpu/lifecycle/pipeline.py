@@ -197,13 +197,14 @@ class Pipeline:
         self._span_routes.update(self._providers.span_processors(), self._span_resource)
         for reader in self._providers.metric_readers():
             if id(reader) not in self._metric_routes:
-                self._metric_routes[id(reader)] = MetricRoute(
+                route = self._metric_routes[id(reader)] = MetricRoute(
                     reader,
                     partial(self._read_metrics, id(reader)),
                     self._metric_resource,
                     self._make_outbox,
                     rules.MetricRules(self._providers.meter, lambda: self._providers.tracer),
                 )
+                route.go_on_from(self._former_metric_routes)
 
     def _make_outbox(self, sender: Sender, takes_objects: bool = False) -> Outbox:
         # Who asks for every span would rather wait at exit than lose some, if they are moving.

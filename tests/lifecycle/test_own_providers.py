@@ -223,6 +223,24 @@ def test_spans_that_the_first_collector_refused_go_to_the_programs(start, receiv
     assert (receiver.data.total("gpu.kernel.launches"), receiver.data.dropped) == (1, {})
 
 
+@pytest.mark.parametrize("receiver", ["grpc"], indirect=True)
+def test_deltas_go_on_where_the_launchers_left_off_at_the_same_endpoint(start, receiver):
+    start(
+        "launcher",
+        """
+        from opentelemetry.exporter.otlp.proto.grpc.metric_exporter import OTLPMetricExporter
+        cuda.init(), cuda.kernels(3, ["load"])
+        assert otel_gpu.flush(60)
+        cuda.kernel("load")
+        reader = PeriodicExportingMetricReader(OTLPMetricExporter())
+        metrics.set_meter_provider(MeterProvider([reader], RESOURCE))
+        cuda.kernel("serve")
+        """,
+        OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE="delta",
+    )
+    assert sum(point.as_int for _, point in receiver.data.history("gpu.kernel.launches")) == 5
+
+
 def test_with_only_its_own_meters_the_spans_stay(start, receiver):
     _, gpu, stderr = start(
         "launcher",
