@@ -58,10 +58,15 @@ class _Follower:
         return vars(self).setdefault(name, found)
 
     def __setattr__(self, name: str, value: object) -> None:
-        setattr(self._ours_target, name, value)
+        # A method that we have handed out calls the target's, which must not be its own wrapper.
+        if name.startswith("_") or not callable(value):
+            setattr(self._ours_target, name, value)
+        else:
+            vars(self)[name] = value
 
     def __delattr__(self, name: str) -> None:
-        delattr(self._ours_target, name)
+        if vars(self).pop(name, None) is None:
+            delattr(self._ours_target, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Ray and Dask pickle a function's global tracer, which works for the API's proxies."""
@@ -90,7 +95,9 @@ def _make(maker: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
 
 def _move(follower: Any, target: object) -> None:
     vars(follower).update(_ours_target=target, _ours_has_moved=True)
-    vars(follower).pop("start_as_current_span", None)  # The new tracer may have its own.
+    start = vars(follower).get("start_as_current_span")
+    if isinstance(getattr(start, "__self__", None), _SpanStarter):  # Not the program's wrapper.
+        del follower.start_as_current_span  # The new tracer may have its own.
     for made in list(follower._ours_made.values()):
         _move(made, made._ours_call(target))
 
@@ -111,10 +118,14 @@ class StandIn:
         return partial(_make, self, name) if name.startswith(_MAKERS) else found
 
     def __setattr__(self, name: str, value: object) -> None:
-        setattr(self._ours_provider, name, value)
+        if name.startswith(_MAKERS):  # As for a follower's methods.
+            vars(self)[name] = value
+        else:
+            setattr(self._ours_provider, name, value)
 
     def __delattr__(self, name: str) -> None:
-        delattr(self._ours_provider, name)
+        if vars(self).pop(name, None) is None:
+            delattr(self._ours_provider, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._ours_place.get, ()

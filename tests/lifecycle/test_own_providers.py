@@ -153,6 +153,34 @@ def test_the_program_sees_and_exports_what_it_does_untraced(start, receiver):
     assert receiver.data.points("gpu.kernel.launches") == []
 
 
+def test_the_program_can_wrap_and_mock_the_methods_of_what_it_got_early(start):
+    source = """
+        from unittest import mock
+        def wrap(owner, name):
+            inner = getattr(owner, name)
+            setattr(owner, name, lambda *args, **kwargs: print(name) or inner(*args, **kwargs))
+
+        wrap(trace.get_tracer_provider(), "get_tracer")
+        tracer, meter = trace.get_tracer("library"), metrics.get_meter("library")
+        wrap(meter, "create_counter")
+        counter = meter.create_counter("calls")
+        wrap(tracer, "start_span"), wrap(tracer, "start_as_current_span"), wrap(counter, "add")
+        def serve():
+            tracer.start_span("plain").end()
+            with tracer.start_as_current_span("current"):
+                counter.add(1)
+
+        serve()
+        with mock.patch.object(tracer, "start_as_current_span"), mock.patch.object(counter, "add"):
+            serve()
+        trace.set_tracer_provider(tracers()), metrics.set_meter_provider(meters())
+        serve()
+    """
+    untraced, _, _ = start("untraced", source)
+    assert {"start_as_current_span", "span current", "metric calls=1"} <= set(untraced)
+    assert start("launcher", source)[0] == untraced
+
+
 def test_an_early_meter_keeps_no_more_than_the_programs_provider_does(start):
     source = """
         import gc, weakref
