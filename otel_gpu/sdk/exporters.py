@@ -61,7 +61,7 @@ class HttpConnection(NamedTuple):
 
 
 def http_connection(exporter: object) -> HttpConnection:
-    has_session = internals.HTTP_SESSION.is_in_this_release
+    has_session = internals.HTTP_SESSION_POST.is_in_this_release
     return (_through_session if has_session else _through_client)(exporter)
 
 

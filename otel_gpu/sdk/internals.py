@@ -242,7 +242,6 @@ HTTP_ENDPOINT = Name("the HTTP exporter", "_endpoint", _loss)
 HTTP_CLIENT_TIMEOUT = Name("the HTTP exporter", "_client._timeout", _loss, since=(1, 45))
 HTTP_CLIENT_COMPRESS = Name("the HTTP exporter", "_client._compress", _loss, since=(1, 45))
 HTTP_CLIENT_SUBMIT = Name("the HTTP exporter", "_client._submit", _loss, since=(1, 45))
-HTTP_SESSION = Name("the HTTP exporter", "_session", _loss, before=(1, 45))
 HTTP_SESSION_TIMEOUT = Name("the HTTP exporter", "_timeout", _loss, before=(1, 45))
 HTTP_SESSION_POST = Name("the HTTP exporter", "_export", _loss, before=(1, 45))
 
