@@ -31,18 +31,23 @@ std::atomic<Handler> our_handler{nullptr};
 std::atomic<pid_t> owner{0};
 std::atomic<bool> dying{false};
 
-Action action_for(Handler handler) {
-  Action action{};
-  action.sa_sigaction = handler;
-  // It may interrupt itself, so that a deadline holds even if it hangs. Go needs SA_ONSTACK.
-  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER | SA_ONSTACK;
-  sigaddset(&action.sa_mask, halt::kSignal);
-  return action;
-}
-
 Action current(int signal) {
   Action action{};
   real_sigaction(signal, nullptr, &action);
+  return action;
+}
+
+// Go's own stacks have no room for a handler, and its handler for this signal tells us that it is
+// there. Elsewhere it is the alternate stack that may be too small: Rust's has 8 KiB.
+constexpr int kGoPreemption = SIGURG;
+
+Action action_for(Handler handler) {
+  Action action{};
+  action.sa_sigaction = handler;
+  // It may interrupt itself, so that a deadline holds even if it hangs.
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER;
+  action.sa_flags |= current(kGoPreemption).sa_flags & SA_ONSTACK;
+  sigaddset(&action.sa_mask, halt::kSignal);
   return action;
 }
 
@@ -57,20 +62,29 @@ bool stands_in_for(int signal) {
 // Leaves any other action of the program's alone.
 void set_stand_in(int signal, bool wanted) {
   const Action present = current(signal);
-  if (wanted ? present.sa_handler != SIG_DFL : !is_ours(present)) return;
+  if (!is_ours(present) && !(wanted && present.sa_handler == SIG_DFL)) return;
   const Action action = wanted ? action_for(our_handler) : Action{};
   real_sigaction(signal, &action, nullptr);
 }
 
 void update_mark() { set_stand_in(kMark, is_ours(current(SIGTERM))); }
 
+void set_stand_ins(bool wanted) {
+  for (const int signal : kSignals) set_stand_in(signal, wanted);
+  update_mark();
+}
+
 int on_sigaction(int signal, const Action* wanted, Action* previous) {
-  const Action ours = action_for(our_handler);
+  Action ours{};
   if (dying) wanted = nullptr;
-  if (wanted != nullptr && wanted->sa_handler == SIG_DFL && stands_in_for(signal)) wanted = &ours;
+  if (wanted != nullptr && wanted->sa_handler == SIG_DFL && stands_in_for(signal)) {
+    ours = action_for(our_handler);
+    wanted = &ours;
+  }
   if (real_sigaction(signal, wanted, previous) != 0) return -1;
   if (previous != nullptr && is_ours(*previous)) *previous = {};
   if (wanted != nullptr && signal == SIGTERM) update_mark();
+  if (wanted != nullptr && signal == kGoPreemption && owner == getpid()) set_stand_ins(true);
   return 0;
 }
 
@@ -127,14 +141,12 @@ void redirect_libc() { [[maybe_unused]] static const bool once = (redirect_once(
 void stand_in(Handler handler) {
   our_handler = handler;
   owner = getpid();
-  for (const int signal : kSignals) set_stand_in(signal, true);
-  update_mark();
+  set_stand_ins(true);
 }
 
 void withdraw() {
   owner = 0;
-  for (const int signal : kSignals) set_stand_in(signal, false);
-  update_mark();
+  set_stand_ins(false);
 }
 
 void take_over(int signal, Handler handler) {

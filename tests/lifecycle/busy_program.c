@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -91,6 +94,14 @@ void set_handler_that_passes_on(int number) {
 
 static void live_on(int number) { signal(number, SIG_DFL); }
 
+// Room for one handler, and a guard page below it. Rust gives each thread little more.
+static void set_small_signal_stack(void) {
+  const size_t page = getpagesize(), size = MAX(getauxval(AT_MINSIGSTKSZ), 2048);
+  char* memory = mmap(NULL, page + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(memory + page, size, PROT_READ | PROT_WRITE);
+  if (sigaltstack(&(stack_t){.ss_sp = memory + page, .ss_size = size}, NULL) != 0) abort();
+}
+
 // The arguments are a signal's number, and steps.
 int main(int count, char** arguments) {
   const int number = atoi(arguments[1]);
@@ -101,6 +112,7 @@ int main(int count, char** arguments) {
     if (!strcmp(step, "workers")) start_workers();
     if (!strcmp(step, "pass_on")) set_handler_that_passes_on(number);
     if (!strcmp(step, "live_on")) printf("was default: %d\n", signal(number, live_on) == SIG_DFL);
+    if (!strcmp(step, "small_stack")) set_small_signal_stack();
     if (!strcmp(step, "kill")) kill(getpid(), number);
     if (!strcmp(step, "say")) puts("alive");
     if (!strcmp(step, "work")) work_forever();

@@ -226,8 +226,9 @@ def test_a_busy_program_under_gevent(dies_alike):
         (signal.SIGINT, "init kill exec", ""),
         (signal.SIGHUP, "pass_on init workers kill say", "passed on\n"),
         (signal.SIGTERM, "init live_on kill say kill say", "was default: 1\nalive\n"),
+        (signal.SIGTERM, "small_stack init kill say", ""),
     ],
-    ids=["threads", "exec", "passed on", "lives on once"],
+    ids=["threads", "exec", "passed on", "lives on once", "small signal stack"],
 )
 def test_a_program_with_no_python(tmp_path, busy, number, steps, output):
     command = [busy, str(number), *steps.split()]
