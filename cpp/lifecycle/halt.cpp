@@ -117,11 +117,12 @@ void stop_threads() {
 }
 
 void stay() {
-  // All other signals are welcome, since the one that ends the process needs a thread to reach.
+  // At a fatal signal all others are welcome, since the one that ends the process needs a thread to
+  // reach. At os._exit, one that the program has put off must stay pending.
   sigset_t blocked;
   sigemptyset(&blocked);
   sigaddset(&blocked, kSignal);
-  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  if (begun) pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
   if (const Interpreter* python = interpreter) python->release_lock();
   for (;;) pause();
 }

@@ -52,12 +52,15 @@ bool is_our_thread() {
   return outermost && is_in(outermost, PyTuple_GET_ITEM(needed_paths, 0));
 }
 
+void unhook_this_thread() {
+  PyEval_SetTrace(nullptr, nullptr);
+  PyEval_SetProfile(nullptr, nullptr);
+}
+
 int on_event(PyObject* /*self*/, PyFrameObject* /*frame*/, int /*event*/, PyObject* /*argument*/) {
   if (!runs_needed_code()) halt::stay();
-  if (needed_paths == nullptr || is_our_thread()) {  // The hooks would slow the delivery down.
-    PyEval_SetTrace(nullptr, nullptr);
-    PyEval_SetProfile(nullptr, nullptr);
-  }
+  // The hooks would slow the delivery down.
+  if (needed_paths == nullptr || is_our_thread()) unhook_this_thread();
   return 0;
 }
 
@@ -128,10 +131,11 @@ void define_halt(nb::module_& module) {
     if (needed_paths == nullptr && python_frames_work(paths.ptr()))
       needed_paths = Py_NewRef(paths.ptr());
   });
-  // For the threads that block the signal which stops the others.
+  // For os._exit, and for the threads that block the signal which stops the others.
   module.def("halt_python_threads", [] {
     PyGC_Disable();  // A finalizer of the program's could wait for a thread that has stopped.
     hook_all_threads();
+    unhook_this_thread();
   });
 }
 

@@ -1,9 +1,10 @@
 """Last work before a process ends, which must not hold that end up."""
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
-from types import ModuleType
+from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 from otel_gpu import _native, threads
@@ -48,7 +49,10 @@ class Ending(BuiltinWrapper):
 class _Exit(Ending):
     def __call__(self, status: int) -> None:
         try:
-            if _Exit.action and isinstance(status, int):
+            # Once Python finalises, the exit handlers have delivered, and no new thread can run.
+            if _Exit.action and _is_c_int(status) and not sys.is_finalizing():
+                if isinstance(self._builtin, BuiltinFunctionType):  # Anything else may return.
+                    _native.halt_python_threads()
                 _deliver_unless_stuck(_Exit.action)
         finally:
             self._builtin(status)
@@ -66,6 +70,10 @@ class _Exec(Ending):
             self._builtin(path, *arguments, **options)
         finally:
             _native.after_failed_exec()
+
+
+def _is_c_int(status: object) -> bool:
+    return isinstance(status, int) and -(2**31) <= status < 2**31
 
 
 def _deliver_unless_stuck(action: Callable[[], object]) -> None:

@@ -115,6 +115,24 @@ def test_every_thread_stops_whatever_lock_it_holds(dies_alike, busy):
     assert output == ""
 
 
+def test_os_exit_stops_the_other_threads(dies_alike):
+    output = dies_alike(
+        CUDA,
+        WORK,
+        """
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        os.kill(os.getpid(), signal.SIGUSR1)
+        cuda.kernel("endless", duration=10**12)
+        threading.Thread(target=os._exit, args=[7], daemon=True).start()
+        while not delivering():
+            pass
+        print("ran on")
+        """,
+        of=-7,
+    )
+    assert output == ""
+
+
 def test_native_code_that_holds_the_gil_gives_it_up(dies_alike, busy):
     assert dies_alike(CUDA, WORK, f"ctypes.PyDLL('{busy}.so').wait_for_a_worker()") == ""
 
