@@ -153,6 +153,8 @@ def test_a_thread_that_waits_for_a_job_leaves_it_to_others(on_fake_cuda):
         class DuringTheDelivery(SpanProcessor):
             def on_end(self, span):
                 if span.name == "gpu.work":
+                    while "SigBlk:\\t0000000000000000" in (task / "status").read_text():
+                        time.sleep(0.001)  # It has not had its turn to take the signal.
                     os.write(new_job, b"1"), time.sleep(0.05)
                     print("left:", len(select.select([jobs], [], [], 0)[0]), flush=True)
         trace.get_tracer_provider().add_span_processor(DuringTheDelivery())
