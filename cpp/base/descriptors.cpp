@@ -1,6 +1,7 @@
 #include "base/descriptors.h"
 
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/stat.h>
@@ -39,6 +40,8 @@ int lowest_number() noexcept {
 }
 
 }  // namespace
+
+void make_room() noexcept { descriptors::close(keep(eventfd(0, EFD_CLOEXEC))); }
 
 int keep(int descriptor) noexcept {
   if (descriptor < 0) return descriptor;

@@ -8,6 +8,10 @@
 // and reuses the numbers. No function here takes a lock, so a forked child may call them all.
 namespace otel_gpu::descriptors {
 
+// Grows the kernel's table up to our numbers. Once the process has a second thread, that takes
+// 10 ms of waiting.
+OTEL_GPU_API void make_room() noexcept;
+
 // Takes a new descriptor, or -1. Returns its new number, far above those that the program is about
 // to get or to name in dup2().
 OTEL_GPU_API int keep(int descriptor) noexcept;

@@ -19,6 +19,7 @@ void define_threads(nb::module_& module) {
   module.def("set_at_work_for_us",
              [](bool at_work) { return std::exchange(at_work_for_us(), at_work); });
 
+  descriptors::make_room();
   module.def("is_our_descriptor", descriptors::is_ours);
   module.def("keep_descriptor", descriptors::keep_in_place);
   module.def("our_descriptors", descriptors::ours);

@@ -1,8 +1,10 @@
 """Programs that close every descriptor, and then reuse the numbers."""
 
+import sys
+
 import pytest
 
-from support import ways
+from support import programs, ways
 from support.receiver import Answer
 from support.ways import GRPC, HTTP, INSTRUMENTOR, LAUNCHER, RUN, UNTRACED
 
@@ -77,6 +79,13 @@ def test_the_program_gets_the_numbers_that_it_does_untraced(tmp_path, receiver):
     program = "print([os.dup(1) for _ in range(3)])"
     untraced, traced = (ways.run(way, tmp_path, receiver, program) for way in (UNTRACED, LAUNCHER))
     assert traced.stdout == untraced.stdout == "[3, 4, 5]\n"
+
+
+def test_there_is_room_for_our_numbers_before_any_thread_starts():
+    program = "import otel_gpu._native; print(open('/proc/self/status').read())"
+    status = programs.run([sys.executable, "-c", program]).stdout
+    assert "\nThreads:\t1\n" in status
+    assert "\nFDSize:\t1024\n" in status
 
 
 def test_a_daemon_can_still_be_paused(tmp_path, receiver):
