@@ -7,9 +7,9 @@ Every wait here holds up its whole thread, with all of its greenlets, so no code
 in the middle of an exit or a fork. `without_freezing` is for the waits that a program asks for.
 """
 
+import _signal  # type: ignore[import-not-found]  # `signal` spends 0.3 ms on a mask's enums.
 import math
 import os
-import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -135,12 +135,12 @@ class Event:
 def signals_blocked() -> Iterator[None]:
     """A thread that is started inside, by any library, inherits the mask and so takes no signal."""
     # Read first: the call that changes the mask also runs pending handlers, which may raise.
-    callers = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    callers = _signal.pthread_sigmask(_signal.SIG_BLOCK, ())
     try:
-        signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals())
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, _signal.valid_signals())
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, callers)
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, callers)
 
 
 @contextmanager
