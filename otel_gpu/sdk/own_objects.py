@@ -84,7 +84,10 @@ def _call_either(
     return (ours if _maker.thread == threads.get_ident() else theirs)(*args, **kwargs)
 
 
-def _make_thread(*, target: Callable[[], object], name: str, daemon: bool) -> threads.Thread:
+def _make_thread(*args: Any, **options: Any) -> threads.Thread | threading.Thread:
+    if args or options.keys() != {"target", "name", "daemon"}:  # Others use this namespace too.
+        return threading.Thread(*args, **options)
+    target = options["target"]
     # It is the thread of a batch processor or of a periodic reader, whose flush is for us too.
     owner: Any = getattr(target, "__self__", None)
     if hasattr(owner, "force_flush") and "force_flush" not in vars(owner):
@@ -93,7 +96,7 @@ def _make_thread(*, target: Callable[[], object], name: str, daemon: bool) -> th
         names = getattr(target, "__globals__", {})
         if isinstance(names.get("threading"), _Threading):
             names["threading"] = _Threading()
-    return threads.Thread(target=target, name=name)
+    return threads.Thread(target=target, name=options["name"])
 
 
 def _starting_as_ours(start: Callable[[Any], None]) -> Callable[[Any], None]:
