@@ -23,8 +23,8 @@ _EDGE_TRIGGERED = 1 << 31  # Patchers take EPOLLET out of `select`.
 
 @cache
 def spare_ours() -> None:
-    os.close = _Close(os.close)
-    os.closerange = _CloseRange(os.closerange)
+    os.close = _Close(os, "close")
+    os.closerange = _CloseRange(os, "closerange")
 
 
 @cache

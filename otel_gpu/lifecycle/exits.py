@@ -42,8 +42,8 @@ class Ending(BuiltinWrapper):
     def install(cls, action: Callable[[], object] | None, *places: tuple[ModuleType, str]) -> None:
         cls.action = action
         for module, name in places:
-            if not isinstance(builtin := getattr(module, name), cls):
-                setattr(module, name, cls(builtin))
+            if not isinstance(getattr(module, name), cls):
+                setattr(module, name, cls(module, name))
 
 
 class _Exit(Ending):

@@ -2,18 +2,24 @@
 
 from collections.abc import Callable
 from functools import update_wrapper
+from types import ModuleType
 from typing import Any, cast
 
 
 class BuiltinWrapper:
     """Takes a built-in's place for good. A function would bind as a method where that does not."""
 
-    def __init__(self, builtin: Callable[..., Any]) -> None:
-        self._builtin = builtin
+    def __init__(self, module: ModuleType, name: str) -> None:
+        builtin: Callable[..., Any] = getattr(module, name)
         update_wrapper(cast(Any, self), builtin)
+        self._builtin = builtin
+        self._place = f"{module.__name__}:{name}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.__class__, (self._builtin,)
+        """By name, as a built-in is, so that a process with no otel-gpu can load it."""
+        from pkgutil import resolve_name
+
+        return resolve_name, (self._place,)
 
 
 class Patches:

@@ -79,6 +79,18 @@ def test_a_handler_that_restores_the_default_and_sends_the_signal_again(on_fake_
     assert_arrived(got)
 
 
+def test_the_functions_that_we_wrap_are_pickled_by_name(traced):
+    got = traced(
+        """
+        import pickle, signal
+        functions = [os.close, os.closerange, os._exit, os.execv, os.kill, signal.raise_signal]
+        pickled = pickle.dumps(functions)
+        print(b"otel_gpu" in pickled, pickle.loads(pickled) == functions)
+        """
+    )
+    assert got.stdout == "False True\n"
+
+
 def test_sigterm_ends_a_program_that_never_lets_go_of_the_gil(on_fake_cuda):
     got = on_fake_cuda(
         """
