@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from types import BuiltinFunctionType, ModuleType
@@ -51,7 +52,8 @@ class _Exit(Ending):
         try:
             # Once Python finalises, the exit handlers have delivered, and no new thread can run.
             if _Exit.action and _is_c_int(status) and not sys.is_finalizing():
-                if isinstance(self._builtin, BuiltinFunctionType):  # Anything else may return.
+                never_returns = isinstance(self._builtin, BuiltinFunctionType)
+                if never_returns and _cuts_a_thread_short():
                     _native.halt_python_threads()
                 _deliver_unless_stuck(_Exit.action)
         finally:
@@ -70,6 +72,12 @@ class _Exec(Ending):
             self._builtin(path, *arguments, **options)
         finally:
             _native.after_failed_exec()
+
+
+def _cuts_a_thread_short() -> bool:
+    """Daemon threads alone run on, as they do at any exit: an exporter may need its own."""
+    caller = threading.get_ident()
+    return any(not thread.daemon and thread.ident != caller for thread in threading.enumerate())
 
 
 def _is_c_int(status: object) -> bool:

@@ -180,6 +180,28 @@ def test_sigterm_still_delivers_after_a_failed_exec(on_fake_cuda):
     assert_arrived(got)
 
 
+def test_an_exporters_daemon_thread_still_works_at_os_exit(on_fake_cuda):
+    got = on_fake_cuda(
+        """
+        import queue, threading
+        from opentelemetry.sdk.trace import SpanProcessor
+        names = queue.Queue()
+        def export():
+            while True:
+                print(names.get(), flush=True), names.task_done()
+        class WithAThread(SpanProcessor):
+            def on_end(self, span):
+                names.put(span.name), names.join()
+        threading.Thread(target=export, daemon=True).start()
+        trace.get_tracer_provider().add_span_processor(WithAThread())
+        with span("open until the end"):
+            cuda.kernel()
+            os._exit(0)
+        """
+    )
+    assert "kernel" in got.stdout.split()
+
+
 def test_os_exit_leaves_even_if_the_delivery_hangs(on_fake_cuda):
     on_fake_cuda(
         """
