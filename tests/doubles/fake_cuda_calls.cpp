@@ -250,6 +250,15 @@ void fake_page(const FakeOperation* first, std::size_t times, std::uint64_t peri
   }
 }
 
+// The record of work that ran while its kind was still on, and that names no launch.
+void fake_write_late(const FakeOperation* operation) {
+  const std::scoped_lock lock(state().mutex);
+  const bool is_on = state().kinds[operation->kind];
+  state().kinds[operation->kind] = true;
+  record(*operation, 0);
+  state().kinds[operation->kind] = is_on;
+}
+
 void fake_instantiate(std::uint64_t captured_node, std::uint64_t node) {
   notify_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, node, captured_node);
 }

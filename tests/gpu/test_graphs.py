@@ -22,8 +22,7 @@ def device_launches(build_cuda):
 def test_graphs_that_are_updated_cloned_conditional_or_destroyed(graphs, tmp_path, run):
     process, got = record(tmp_path, graphs)
     counted = [got.total("gpu.kernel.launches", name=name) for name in ("plain", "body")]
-    assert counted == list(map(int, process.stdout.split()))
-    assert got.dropped == {}
+    assert (counted, got.dropped) == (list(map(int, process.stdout.split())), {})
 
 
 @pytest.mark.parametrize("mode", ["nodes", "whole"])

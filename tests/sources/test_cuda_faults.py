@@ -126,6 +126,23 @@ def test_a_pause_neither_hides_a_captured_copy_nor_waits_for_its_own(on_fake_cud
     assert sorted(span["gpu.transfer.size"] for span in copies) == [1, 2]
 
 
+def test_records_that_cupti_writes_only_after_a_pause_has_begun(on_fake_cuda):
+    got = on_fake_cuda(
+        GRAPHS,
+        """
+        import ctypes
+        copy = dict(kind=cuda.MEMCPY, bytes=8, copy_kind=cuda.DEVICE_TO_DEVICE)
+        of_a_conditional_node = cuda.operation("body"), cuda.operation(**copy)
+        otel_gpu.flush(), otel_gpu.pause(), otel_gpu.flush()
+        for record in of_a_conditional_node:
+            cuda.cupti().fake_write_late(ctypes.byref(record))
+    """,
+        FAKE_CUPTI_VERSION="130001",
+    )
+    names = sorted(span.name for span in got.operations)
+    assert (names, got.dropped) == (["body", "memcpy device_to_device"], {})
+
+
 def test_threads_take_turns_with_conditional_graphs(on_fake_cuda):
     got = on_fake_cuda(
         GRAPHS,

@@ -158,7 +158,7 @@ void Activity::on_request(std::uint8_t** bytes, std::size_t* size, std::size_t* 
 
 void Activity::on_complete(const OtherProfilersBuffer& buffer) {
   const auto outcome = buffers_.complete(buffer.bytes, buffer.filled, [&](const Buffer& ours) {
-    if (ours.only_paused) return;
+    if (ours.only_paused()) return;
     records_.walk({buffer.bytes, buffer.filled},
                   [&](const CUpti_Activity& record, CUpti_ActivityKind kind) {
                     if (is_programs_work(record, kind)) ++dropped_;

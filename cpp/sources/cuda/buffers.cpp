@@ -17,7 +17,7 @@ Buffer& Buffers::give_out() {
   if (spare_.empty()) spare_.push_back(std::make_unique<Buffer>());
   Buffer& buffer = *spare_.back();
   buffer.given_out = now();
-  buffer.only_paused = paused_;
+  buffer.paused_since = paused_since_;
   held_.emplace(buffer.bytes.data(), std::move(spare_.back()));
   spare_.pop_back();
   return buffer;
@@ -25,9 +25,12 @@ Buffer& Buffers::give_out() {
 
 void Buffers::set_paused(bool paused) {
   const std::scoped_lock lock(mutex_);
-  paused_ = paused;
-  if (paused) return;
-  for (const auto& [bytes, buffer] : held_) buffer->only_paused = false;
+  if (paused) {
+    if (paused_since_ == 0) paused_since_ = now();
+    return;
+  }
+  paused_since_ = 0;
+  for (const auto& [bytes, buffer] : held_) buffer->paused_since = 0;
 }
 
 Buffers::Outcome Buffers::complete(const std::uint8_t* bytes, std::size_t filled,
@@ -62,7 +65,7 @@ void Buffers::recycle(List buffers) {
 Nanos Buffers::held_since(Nanos otherwise) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [bytes, buffer] : held_) {
-    if (!buffer->only_paused) otherwise = std::min(otherwise, buffer->given_out);
+    if (!buffer->only_paused()) otherwise = std::min(otherwise, buffer->given_out);
   }
   return otherwise;
 }

@@ -20,7 +20,10 @@ struct Buffer {
   alignas(8) std::array<std::uint8_t, kBytes> bytes;
   std::size_t filled;
   Nanos given_out;
-  bool only_paused;  // CUPTI has had it only in a pause in which copies were still recorded.
+  Nanos paused_since;  // The start of the pause, or zero.
+
+  // CUPTI has had it only in a pause in which copies were still recorded.
+  [[nodiscard]] bool only_paused() const { return paused_since != 0; }
 };
 
 // The record buffers that travel between CUPTI and the tracer thread.
@@ -56,7 +59,7 @@ class Buffers {
   std::unordered_map<const std::uint8_t*, std::unique_ptr<Buffer>> held_;
   List completed_;
   List spare_;
-  bool paused_ = false;
+  Nanos paused_since_ = 0;
 };
 
 }  // namespace otel_gpu::cuda

@@ -65,13 +65,13 @@ Nanos CudaSource::report(Activity::Harvest harvest, EventSink& sink) {
   const bool captured = captured_lately_.exchange(capturing_);
   const Records& records = activity_.records();
   for (const auto& buffer : harvest.buffers) {
-    decoder_.set_only_paused(buffer->only_paused);
+    decoder_.set_paused_since(buffer->paused_since);
     records.walk({buffer->bytes.data(), buffer->filled},
                  [&](const CUpti_Activity& record, CUpti_ActivityKind kind) {
                    if (!captured && comes_in_a_pause_too(kind)) return;
                    if (buffer->given_out < harvest.clock_stepped) {
                      // CUPTI has stretched its times over the step.
-                     if (buffer->only_paused || !is_programs_work(record, kind)) return;
+                     if (buffer->only_paused() || !is_programs_work(record, kind)) return;
                      losses_.add(Loss::invalid_time);
                      decoder_.missing().counted_already(1);
                    } else {

@@ -160,7 +160,13 @@ template <class Record>
 void Decoder::report(const Record& record, Nanos clock_offset, EventSink& sink) {
   const LaunchNote note = launches_.match(record.correlationId);
   const Launch& launch = note.launch;
-  if (note.paused || (only_paused_ && launch.time == 0)) return;
+  if (note.paused) return;
+  // The work inside a conditional node names no launch, and CUPTI may write its records late, into
+  // a buffer from the pause. A pause records no kernel, and nothing that started before it.
+  if (paused_since_ != 0 && launch.time == 0 && !std::same_as<Record, KernelRecord> &&
+      (record.start == 0 || on_our_clock(record.start, clock_offset) >= paused_since_)) {
+    return;
+  }
   missing_.record_arrived(note);
   // Whole graphs are recorded even while capture is off, as CUPTI cannot safely be switched.
   if (std::same_as<Record, GraphRecord> && launch.time == 0) return;

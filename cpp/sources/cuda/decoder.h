@@ -27,8 +27,8 @@ class Decoder {
   void inspect(const CUpti_Activity& record, CUpti_ActivityKind kind, Names& names);
   void end_poll(Nanos reported_until, EventSink& sink);
 
-  // Whether the records that follow are from a buffer that CUPTI had only in a pause.
-  void set_only_paused(bool only_paused) { only_paused_ = only_paused; }
+  // That of the buffer which the next records are from.
+  void set_paused_since(Nanos time) { paused_since_ = time; }
 
   MissingRecords& missing() { return missing_; }
 
@@ -46,7 +46,7 @@ class Decoder {
   PendingCollectives pending_;
   nccl::Kernels& nccl_;
   Losses& losses_;
-  bool only_paused_ = false;
+  Nanos paused_since_ = 0;
 };
 
 }  // namespace otel_gpu::cuda
