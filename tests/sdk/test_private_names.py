@@ -13,7 +13,7 @@ PRIVATE = r"(?<!\w)_[A-Za-z]\w*"
 # What BaseInstrumentor documents for its subclasses to define.
 FOR_SUBCLASSES = {"_instrument", "_uninstrument"}
 # CPython's and PyTorch's private names that OpenTelemetry happens to have too.
-OF_OTHERS = {"otel_gpu/sdk/threads.py": {"_context"}}
+OF_OTHERS = {"otel_gpu/sdk/threads.py": {"_context"}, "otel_gpu/threads.py": {"_signal"}}
 
 
 @pytest.fixture(scope="module")
