@@ -207,6 +207,10 @@ struct Worker {
     cudaGraphNode_t after = nullptr;
     CHECK(cudaGraphAddChildGraphNode(&after, graph, &node, 1, capture()));
     cudaGraphExec_t executable = instantiate(graph);
+    // Loops on several streams at once can fail untraced, with driver 580 on a GPU that processes
+    // share. So the threads launch at once, but into one stream.
+    static const Worker shared;
+    stream = shared.stream;
     for (int i = 0; i < 4; ++i) launch(executable);
   }
 
