@@ -7,6 +7,7 @@
 #include "python/counters.h"
 #include "python/inheritance.h"
 #include "python/process.h"
+#include "python/replay.h"
 #include "python/run.h"
 #include "python/sources.h"
 #include "python/span_reader.h"
@@ -34,5 +35,6 @@ NB_MODULE(_native, module) {
   otel_gpu::python::define_process(module);
   otel_gpu::python::define_threads(module);
   otel_gpu::python::define_span_reader(module);
+  otel_gpu::python::define_replay(module);
   otel_gpu::python::define_counters(module);
 }

@@ -90,6 +90,9 @@ class SpanReader:
     def texts(self, first: int, /) -> list[str]: ...
 
 def trace_events(request: bytes, places: object, pid: int, origin: int, /) -> tuple[str, int]: ...
+def replay(
+    trace: object, operations: object, ranges: object, writer: RecordingWriter, /
+) -> bool: ...
 
 class Steering:
     @property

@@ -156,8 +156,8 @@ void write_kinds(MetricWriter& out, const std::vector<DeviceTotals>& devices, Na
 }  // namespace
 
 std::string MetricEncoder::encode(std::string_view resource, const MetricsSnapshot& snapshot) {
-  MetricWriter out({.start = wall_start_, .end = wall_now()}, rank_);
-  const Nanos wall_offset = wall_offset_.measure(wall_now);
+  MetricWriter out({.start = wall_start_, .end = wall_time()}, rank_);
+  const Nanos wall_offset = trace_clock_ ? 0 : wall_offset_.measure(wall_now);
   write_devices(out, snapshot.devices, wall_offset);
   write_kinds(out, snapshot.devices, wall_offset);
   write_counters(out, snapshot.counters);
@@ -180,7 +180,7 @@ std::string MetricEncoder::encode(std::string_view resource, const MetricsSnapsh
 std::vector<std::string> MetricEncoder::encode(std::string_view resource,
                                                const Distributions& distributions) {
   const std::vector<KernelDurations>& durations = distributions.kernels;
-  const Period period{.start = durations_start_, .end = wall_now()};
+  const Period period{.start = durations_start_, .end = wall_time()};
   durations_start_ = period.end;
   std::vector<std::string> requests;
   for (auto next = durations.begin(); next != durations.end();) {
