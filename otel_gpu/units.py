@@ -46,6 +46,35 @@ def share(value: float) -> str:
     return f"{value:.1%}" if 0 < value < 0.0995 else f"{value:.0%}"
 
 
+def percentages(amounts: list[float]) -> list[int]:
+    """Each one's share of their sum, rounded so that the shares add up to 100."""
+    whole = sum(amounts)
+    if not whole:
+        return [0] * len(amounts)
+    exact = [100 * amount / whole for amount in amounts]
+    rounded = [int(each) for each in exact]
+    by_remainder = sorted(range(len(exact)), key=lambda at: rounded[at] - exact[at])
+    for at in by_remainder[: 100 - sum(rounded)]:
+        rounded[at] += 1
+    return rounded
+
+
+def listed(items: list[str], most: int = 5) -> str:
+    """As in "a, b and c", or "a, b and 7 more"."""
+    if len(items) > most:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def sentence(clause: str) -> str:
+    """`str.capitalize` would lower the case of the names in it."""
+    return f"{clause[:1].upper()}{clause[1:]}."
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def change(value: float) -> str:
     return f"{value:+,.1%}"
 

@@ -28,6 +28,7 @@ using recording::ProtoReader;
 using Places = nb::ndarray<const std::uint64_t, nb::shape<-1, 4>, nb::device::cpu>;
 
 constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
+constexpr std::size_t kLongestError = 200;  // A status message may hold a whole stack trace.
 
 std::uint64_t id_of(std::string_view bytes) {
   std::uint64_t id = 0;
@@ -101,6 +102,9 @@ class SpanReader {
     kNameCell,
     kScopeCell,
     kLinkCell,
+    kKindCell,
+    kFailedCell,
+    kErrorCell,
     kCells
   };
 
@@ -112,12 +116,22 @@ class SpanReader {
     if (field.id == kName) row[kNameCell] = intern(field.bytes);
     if (field.id == kLinks && row[kLinkCell] == 0)
       row[kLinkCell] = id_of(ProtoReader::find(field.bytes, kSpanId));
+    if (field.id == kKind) row[kKindCell] = field.number;
+    if (field.id == kStatus) fill_status(row, field.bytes);
     if (field.id != kAttributes) return;
     const auto cell = cells_.find(ProtoReader::find(field.bytes, kKey));
     if (cell == cells_.end()) return;
     const std::string_view value = ProtoReader::find(field.bytes, kValue);
     row[cell->second] = cell->second < first_text_ ? std::bit_cast<std::uint64_t>(number_of(value))
                                                    : intern(ProtoReader::find(value, kString));
+  }
+
+  void fill_status(std::uint64_t* row, std::string_view status) {
+    ProtoReader::each(status, [&](const ProtoField& field) {
+      if (field.id == kStatusCode) row[kFailedCell] = field.number == kErrorCode ? 1 : 0;
+      if (field.id == kStatusMessage)
+        row[kErrorCell] = intern(field.bytes.substr(0, kLongestError));
+    });
   }
 
   std::uint64_t intern(std::string_view text) {

@@ -8,8 +8,9 @@
 // common.proto.
 namespace otel_gpu::recording::span_fields {
 
-inline constexpr unsigned kSpanId = 2, kParentId = 4, kName = 5, kStart = 7, kEnd = 8,
-                          kAttributes = 9, kLinks = 13;
+inline constexpr unsigned kSpanId = 2, kParentId = 4, kName = 5, kKind = 6, kStart = 7, kEnd = 8,
+                          kAttributes = 9, kLinks = 13, kStatus = 15;
+inline constexpr unsigned kStatusMessage = 2, kStatusCode = 3, kErrorCode = 2;
 inline constexpr unsigned kKey = 1, kValue = 2;
 inline constexpr unsigned kString = 1, kBool = 2, kInt = 3, kDouble = 4, kArray = 5, kItems = 1;
 

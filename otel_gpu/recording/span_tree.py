@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from otel_gpu.recording.reader import Note
-from otel_gpu.recording.spans import WORK_TOTALS, Rows, Spans, find, groups
+from otel_gpu.recording.spans import WORK_TOTALS, Rows, Spans, groups
 
-_DEEPEST = 64
+DEEPEST = 64
 _MOST_NODES = 10_000  # Reached where span names hold ids.
 NO_SPAN, NOT_RECORDED = "(no span)", "(span not in the recording)"
 
@@ -38,10 +38,10 @@ def build_tree(spans: Spans, kept_from: list[int], note: Note) -> list[Node]:
     `kept_from` has the time for each process before which its spans were removed, or zero.
     """
     application, work = spans.application, spans.work
-    parent_of = find(application["id"], application["parent"])
+    parent_of = spans.parents
     node_of, levels = _paths(application, parent_of, len(spans.texts))
     parents, names, roots = (np.concatenate(column) for column in zip(*levels, strict=True))
-    launchers = find(application["id"], work["parent"])
+    launchers = spans.launchers
     owners = np.append(node_of, -1)[launchers]
     owned = owners >= 0
     own = {
@@ -63,11 +63,11 @@ def build_tree(spans: Spans, kept_from: list[int], note: Note) -> list[Node]:
         path = (*(nodes[parent].path if parent >= 0 else ()), spans.texts[names[at]])
         nodes[at] = Node(path, _cells(own, at), _cells(total, at))
         children[parent].append(at)
-    _add_calls(nodes, node_of, application, _with_ancestors(launchers, parent_of))
+    _add_calls(nodes, node_of, application, with_ancestors(launchers, parent_of))
     cut = application["start"] < np.array(kept_from)[application["process"]]
     if cut.any():
         times = _time_under_each(launchers, np.nan_to_num(work["time"]), parent_of)
-        for at in np.flatnonzero(cut & _with_ancestors(launchers, parent_of)).tolist():
+        for at in np.flatnonzero(cut & with_ancestors(launchers, parent_of)).tolist():
             if node := nodes.get(node_of[at]):
                 node.cut_calls += 1
                 node.cut_time += float(times[at])
@@ -93,7 +93,7 @@ def _paths(
     levels: list[tuple[Rows, Rows, Rows]] = []
     at, first = np.flatnonzero(parent_of < 0), 0
     waiting = np.flatnonzero(parent_of >= 0)
-    while not levels or (len(at) and len(levels) < _DEEPEST):
+    while not levels or (len(at) and len(levels) < DEEPEST):
         keys = (node_of[parent_of[at]] + 1) * name_count + application["name"][at]
         distinct, nodes = np.unique(keys, return_inverse=True)
         parents, names = distinct // name_count - 1, distinct % name_count
@@ -115,7 +115,7 @@ def _with_descendants(own: Rows, parents_by_depth: list[Rows]) -> Rows:
     return total
 
 
-def _with_ancestors(places: Rows, parent_of: Rows) -> Rows:
+def with_ancestors(places: Rows, parent_of: Rows) -> Rows:
     """Whether each span is at one of `places`, or above one."""
     marked = np.zeros(len(parent_of) + 1, bool)
     marked[-1] = True  # It stands for no parent.
@@ -128,7 +128,7 @@ def _with_ancestors(places: Rows, parent_of: Rows) -> Rows:
 def _time_under_each(launchers: Rows, times: Rows, parent_of: Rows) -> Rows:
     """For each span, the time of the work that it or its descendants launched."""
     under = np.zeros(len(parent_of))
-    for _ in range(_DEEPEST):
+    for _ in range(DEEPEST):
         launchers, times = launchers[launchers >= 0], times[launchers >= 0]
         np.add.at(under, launchers, times)
         launchers = parent_of[launchers]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -38,6 +39,9 @@ _NUMBERS = {
     "queued": Attribute.QUEUE_TIME,
     "blocks": Attribute.KERNEL_GRID,
     "occupancy": Attribute.KERNEL_OCCUPANCY,
+    "exposed": Attribute.EXPOSED_TIME,
+    "memory": Attribute.MEMORY_SIZE,
+    "number": Attribute.STEP_NUMBER,
 }
 _TEXTS = {
     "device": Attribute.DEVICE_ID,
@@ -50,6 +54,7 @@ _TEXTS = {
 _READ = np.dtype(
     [
         *((name, "i8") for name in ("id", "parent", "start", "end", "name", "scope", "link")),
+        *((name, "i8") for name in ("kind", "failed", "error")),
         *((name, "f8") for name in _NUMBERS),
         *((name, "i8") for name in _TEXTS),
     ]
@@ -63,12 +68,16 @@ def _layout(**names: str) -> np.dtype[np.void]:
     return np.dtype([*fields, ("start", "i8"), ("end", "i8"), ("at", "u4"), ("process", "i4")])
 
 
-_APPLICATION = _layout(i8="id parent", i4="name")
-_WORK = _layout(i8="id parent", f8=" ".join(WORK_TOTALS), f4=" ".join(STEP_PARTS), i4="device")
+# `number` is a step's, or -1. `kind` is OTLP's. `failed` says that the status is an error, and
+# `error` is the text of the status.
+_APPLICATION = _layout(i8="id parent number", i4="name error", u1="kind", bool="failed")
+_WORK = _layout(
+    i8="id parent", f8=" ".join(WORK_TOTALS), f4=" ".join([*STEP_PARTS, "exposed"]), i4="device"
+)
 _OPERATION = _layout(
     i8="parent",
     f8="stream queued size",
-    f4="blocks occupancy",
+    f4="blocks occupancy memory",
     i4="name device type trigger limit",
 )
 
@@ -92,6 +101,16 @@ class Spans:
     def count(self) -> int:
         """Of all that were read."""
         return self.parts[-1].places.stop if self.parts else 0
+
+    @cached_property
+    def parents(self) -> Rows:
+        """For each application span, its parent's place among them, or -1."""
+        return find(self.application["id"], self.application["parent"])
+
+    @cached_property
+    def launchers(self) -> Rows:
+        """For each gpu.work, the place of the application span that launched it, or -1."""
+        return find(self.application["id"], self.work["parent"])
 
     def kept_from(self, process: int) -> int | None:
         """If older spans of a process were removed, when those that follow them begin."""
@@ -154,7 +173,10 @@ class SpansBuilder:
                 self._indexes[text] = len(self._texts)
             self._texts.append(text)
         possible = (rows["start"] > 0) & (rows["end"] >= rows["start"])
-        for name in _NUMBERS:
+        # A program may number its own steps in any way, and that spoils no span.
+        numbered = (rows["number"] >= 0) & (rows["number"] < 2**53)
+        rows["number"][~numbered] = -1
+        for name in _NUMBERS.keys() - {"number"}:
             possible &= ~((rows[name] < 0) | (rows[name] >= LARGEST))
         ours = rows["scope"] == self._indexes[SCOPE_NAME]
         typed = rows["type"] != 0

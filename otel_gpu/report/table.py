@@ -15,6 +15,7 @@ class Column(NamedTuple):
     heading: str
     unit: Callable[[float], str] | None = None  # None for text.
     brief: bool = True  # Whether a terminal has room for it.
+    for_people: bool = True  # If not, only JSON and CSV have it.
 
     def show(self, value: Any) -> str:
         if value is None:
@@ -32,6 +33,7 @@ class Table:
     rank_by: str | None = None  # In a long table, the column that says which rows to show.
     nested: bool = False  # Its rows have a `depth` and a `name`, to show in the first column.
     redundant: bool = False  # Another table says it all, so only scripts get this one.
+    most_printed: int | None = None  # A terminal gets only so many of its first rows.
 
     @property
     def worth_showing(self) -> bool:
@@ -55,7 +57,7 @@ class Table:
         columns = [
             column
             for column in self.columns
-            if any(row.get(column.key) not in (None, "") for row in rows)
+            if column.for_people and any(row.get(column.key) not in (None, "") for row in rows)
         ]
         if self.nested and columns:
             columns[0] = columns[0]._replace(key="name")

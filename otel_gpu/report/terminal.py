@@ -27,6 +27,9 @@ def print_report(report: Report, top: int) -> None:
     out.print(Text(printable(report.title), "bold"))
     if not any(table.rows for table in report.tables):
         out.print("\nNo GPU work.")
+    else:
+        out.print()
+        out.print(Text(printable(report.verdict.text)), width=min(out.width, _WIDEST_PROSE))
     for table in report.tables:
         print_table(out, table, top)
     traced = report.recording.traced
@@ -49,7 +52,7 @@ def print_table(out: Console, table: Table, top: int) -> None:
             grid.add_column(column.heading, justify="right", no_wrap=True)
         else:
             grid.add_column(column.heading, overflow="fold")
-    for row in table.rows:
+    for row in table.rows[: table.most_printed]:
         first, *rest = (column.show(row.get(column.key)) for column in columns)
         grid.add_row(*map(Text, ["  " * int(row.get("depth") or 0) + first, *rest]))
     out.print("\n", Text(table.title, "bold"), sep="")

@@ -38,7 +38,8 @@ def test_starved_even_with_no_span_sampled(findings):
         OTEL_TRACES_SAMPLER="always_off",
     )
     assert list(found) == ["starved"]
-    assert "79% of its loop, in 20 pauses, typically of 8.00 ms" in found["starved"]["evidence"]
+    assert found["starved"]["seconds"] == pytest.approx(20 * 8e-3, rel=0.02)
+    assert "median length is 8.00 ms" in found["starved"]["evidence"]
 
 
 def test_the_span_that_starves_it_is_named(findings):
@@ -94,7 +95,7 @@ def test_pageable_copies(findings):
     found = findings(UPLOADS.format(0))
     assert list(found) == ["pageable_copies"]
     assert found["pageable_copies"]["evidence"] == (
-        "20 pageable copies moved 160 MB at 10.0 GB/s, in 50% of the GPU's loop."
+        "20 pageable copies moved 160 MB at 10.0 GB/s, in 16.0 ms."
     )
 
 

@@ -70,11 +70,8 @@ def test_collectives_name_the_straggler_and_the_overlap(job_report):
 
 def test_a_shared_cards_energy_counts_once(job_report):
     (card,) = job_report[0]["power"]
-    assert (card["process"], card["peak_power"], card["power_limit"]) == (
-        "rank 0, rank 1",
-        350.5,
-        700,
-    )
+    assert (card["process"], card["power_limit"]) == ("rank 0, rank 1", 700)
+    assert card["peak_power"] == max(350.5, card["mean_power"])
     assert card["energy"] > 0
     assert card["mean_power"] == approx(350, rel=0.4)  # Twice that if it were summed.
 
@@ -169,7 +166,9 @@ def test_steps_are_split_by_what_the_device_did(record, folder):
     request = ExportTraceServiceRequest()
     of_scope = request.resource_spans.add().scope_spans.add(scope={"name": "otel_gpu"})
     for step, idle in enumerate((0.9, 0.002, 0.006), 1):
-        times = {"start_time_unix_nano": 1, "end_time_unix_nano": 2}
+        times = {"start_time_unix_nano": step * 10**9, "end_time_unix_nano": step * 10**9 + 1}
+        span = of_scope.spans.add(name="train.step", span_id=step.to_bytes(8), **times)
+        span.attributes.add(key="gpu.step.number").value.int_value = step
         work = of_scope.spans.add(name="gpu.work", parent_span_id=step.to_bytes(8), **times)
         for part, time in {
             "compute": 0.005,
@@ -181,7 +180,7 @@ def test_steps_are_split_by_what_the_device_did(record, folder):
     append(next(folder.glob("*.traces.otlp")), request)
     (steps,) = tables(folder)["steps"]
     keys = "steps", "p50", "max", "compute", "communication", "copy", "idle"
-    assert [steps[key] for key in keys] == approx([3, 0.012, 0.906, 0.5, 0.1, 0, 0.4])
+    assert [steps[key] for key in keys] == approx([3, 0.010, 0.906, 0.5, 0.1, 0, 0.4])
 
 
 def test_losses_and_faults(record, folder):

@@ -1,12 +1,19 @@
 """A report's tables, in the order that they are shown."""
 
-from otel_gpu.recording.loader import Recording
+from otel_gpu.report.analysis import Analysis
 from otel_gpu.report.table import Table
-from otel_gpu.report.tables import application, collectives, devices, kernels, memory, verdicts
+from otel_gpu.report.tables import (
+    application,
+    collectives,
+    devices,
+    kernels,
+    memory,
+    steps,
+    verdicts,
+)
 
-_MAKERS = (
-    devices.busy,
-    application.steps,
+_OF_THE_ANALYSIS = devices.busy, steps.steps, steps.slowest
+_OF_THE_RECORDING = (
     application.spans,
     application.span_names,
     kernels.kernels,
@@ -23,5 +30,8 @@ _MAKERS = (
 )
 
 
-def build(recording: Recording) -> list[Table]:
-    return [make(recording) for make in _MAKERS]
+def build(analysis: Analysis) -> list[Table]:
+    return [
+        *(make(analysis) for make in _OF_THE_ANALYSIS),
+        *(make(analysis.recording) for make in _OF_THE_RECORDING),
+    ]

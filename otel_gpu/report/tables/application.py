@@ -1,16 +1,13 @@
-"""GPU time by the program's own spans, and by the parts of its training steps."""
+"""GPU time by the program's own spans."""
 
 import numpy as np
 
 from otel_gpu import units
 from otel_gpu.recording.loader import Recording
-from otel_gpu.recording.points import ratio
 from otel_gpu.recording.span_tree import NO_SPAN
-from otel_gpu.recording.spans import STEP_PARTS, groups
 from otel_gpu.recording.totals import Process, group, largest_first
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables.collectives import DEVICE_TIMED
-from otel_gpu.report.tables.devices import PROCESS
 from otel_gpu.schema import Attribute, Metric, OperationType
 
 ON_DEVICE = (
@@ -91,39 +88,3 @@ def device_time(processes: list[Process]) -> float:
     libraries = group(processes, Metric.COLLECTIVE_DURATION, Attribute.COLLECTIVE_LIBRARY)
     on_device = [types[name,] for name in ON_DEVICE] + [libraries[name,] for name in DEVICE_TIMED]
     return sum(time.total for time in on_device)
-
-
-def steps(recording: Recording) -> Table:
-    columns = [
-        PROCESS,
-        Column("steps", "Steps", units.count),
-        Column("p50", "p50", units.seconds),
-        Column("max", "Max", units.seconds, brief=False),
-        Column("compute", "Compute", units.share),
-        Column("communication", "Communication", units.share),
-        Column("copy", "Copies", units.share),
-        Column("idle", "Idle", units.share),
-    ]
-    work = recording.spans.work
-    work = work[~np.isnan(work["idle"])]
-    rows: list[Record] = []
-    for process, places in groups(work["process"]):
-        parts = {part: np.nan_to_num(work[part][places].astype(float)) for part in STEP_PARTS}
-        lengths = np.sum(list(parts.values()), axis=0)
-        # The first step loads libraries and modules, and can outlast a hundred others.
-        later = work["parent"][places] != work["parent"][places[work["start"][places].argmin()]]
-        counted = later if later.any() else ~later
-        whole = float(lengths[counted].sum())
-        shares = {part: ratio(float(time[counted].sum()), whole) for part, time in parts.items()}
-        rows.append(
-            {
-                "process": recording.processes[process].label,
-                "steps": len(np.unique(work["parent"][places])),
-                "p50": float(np.median(lengths)),
-                "max": float(lengths.max()),
-                **shares,
-            }
-        )
-    caption = "Shares of the sampled steps after the first. Communication is what no kernel hid."
-    table = Table("steps", "Training steps", columns, rows, caption)
-    return table if recording.has_all_spans else table.of_kept_spans()

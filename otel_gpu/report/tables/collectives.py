@@ -50,12 +50,16 @@ class Straggler(NamedTuple):
         return (self.peer_mean - self.own_mean) * self.calls
 
 
+def job_of(process: Process) -> str:
+    return str(process.resource.get(ResourceAttribute.JOB_ID))
+
+
 def stragglers(recording: Recording) -> Iterator[Straggler]:
     jobs: dict[tuple[str, tuple[str, ...]], dict[Process, Amount]] = defaultdict(dict)
     for process in recording.processes:
         for kind, time in process.by(Metric.COLLECTIVE_DURATION, *_KIND).items():
             if kind[0] in _ALL_WAIT and time.count >= _FEWEST_CALLS and process.rank is not None:
-                jobs[str(process.resource.get(ResourceAttribute.JOB_ID)), kind][process] = time
+                jobs[job_of(process), kind][process] = time
     for (_, kind), times in jobs.items():
         counts = [time.count for time in times.values()]
         one_run = len({process.rank for process in times}) == len(times) > 1

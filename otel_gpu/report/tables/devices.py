@@ -5,6 +5,8 @@ from collections import defaultdict
 from otel_gpu import units
 from otel_gpu.recording.loader import Device, Recording
 from otel_gpu.recording.points import ratio
+from otel_gpu.report.analysis import Analysis
+from otel_gpu.report.loop import Loop
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.schema import Attribute, Loss, Metric, RecordingLoss, TelemetryMetric
 
@@ -19,21 +21,24 @@ _DEVICE = [
 _SHORTEST_READING = 10**9  # A card's energy counter moves in steps, some 100 ms apart.
 
 
-def busy(recording: Recording) -> Table:
+def busy(analysis: Analysis) -> Table:
     columns = [
         PROCESS,
         *_DEVICE,
         Column("captured", "Captured", units.seconds),
         Column("busy", "Busy", units.seconds),
-        Column("idle", "Idle", units.seconds),
-        Column("busy_share", "Busy %", units.share),
-        Column("gaps", "Idle between operations", units.seconds),
+        # These count start-up as idle time. People get one idle share, which is the verdict's.
+        Column("idle", "Idle", units.seconds, for_people=False),
+        Column("busy_share", "Busy %", units.share, for_people=False),
+        Column("gaps", "Idle between operations", units.seconds, for_people=False),
+        Column("loop", "After start-up", units.seconds),
+        Column("idle_share", "Idle in that", units.share),
     ]
-    return Table("devices", "Devices", columns, list(map(_busy, recording.devices())))
+    return Table("devices", "Devices", columns, list(map(_busy, analysis.loops)))
 
 
-def _busy(device: Device) -> Record:
-    process = device.process
+def _busy(loop: Loop) -> Record:
+    device, process = loop.device, loop.device.process
     captured = process.amount(Metric.CAPTURE_TIME).total
     busy = process.amount(Metric.BUSY_TIME, device.id).total
     gaps = process.amount(Metric.IDLE_DURATION, device.id)
@@ -45,6 +50,8 @@ def _busy(device: Device) -> Record:
         # Work that was queued before a pause runs on after it.
         "busy_share": ratio(busy, max(captured, busy)),
         "gaps": gaps.total if gaps.count else None,
+        "loop": loop.seconds,
+        "idle_share": ratio(loop.idle, loop.seconds),
     }
 
 
@@ -77,7 +84,7 @@ def power(recording: Recording) -> Table:
         for (id_,) in {**drawn, **used}:
             readers[process.host, id_].append(recording.device(at, id_))
     rows = [_power(devices) for devices in readers.values()]
-    caption = "Of the whole card, whoever used it. Highs are of readings 5 s apart."
+    caption = "Of the whole card, whoever used it. Readings are 5 s apart, and may miss a high."
     return Table("power", "Power and energy", columns, rows, caption)
 
 
@@ -92,13 +99,17 @@ def _power(readers: list[Device]) -> Record:
 
     id_ = readers[0].id
     energy, seconds = _energy(readers)
+    mean_power, peak_power = ratio(energy, seconds), peak(TelemetryMetric.POWER)
+    if mean_power and peak_power:
+        # The energy counter misses nothing, but readings can miss every busy moment.
+        peak_power = max(peak_power, mean_power)
     return {
         **_names(readers[0]),
         "process": ", ".join(device.process.label for device in readers),
         "energy": energy,
         "measured": seconds if energy is not None else None,
-        "mean_power": ratio(energy, seconds),
-        "peak_power": peak(TelemetryMetric.POWER),
+        "mean_power": mean_power,
+        "peak_power": peak_power,
         "power_limit": readers[0].process.amount(TelemetryMetric.POWER_LIMIT, id_).total or None,
         "peak_temperature": peak(TelemetryMetric.TEMPERATURE),
         "peak_memory": peak(TelemetryMetric.MEMORY_USAGE),

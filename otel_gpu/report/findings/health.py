@@ -1,0 +1,214 @@
+"""What ends a run, or will: a failure, a hang, and memory that keeps growing."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from otel_gpu import units
+from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.span_tree import with_ancestors
+from otel_gpu.recording.spans import Rows, Spans, groups
+from otel_gpu.report.analysis import Analysis
+from otel_gpu.report.findings import kinds
+from otel_gpu.report.findings.kinds import Occurrence
+from otel_gpu.report.loop import Loop
+from otel_gpu.report.steps import Steps, outliers
+from otel_gpu.report.tables.collectives import job_of
+from otel_gpu.schema import (
+    Attribute,
+    Feature,
+    Loss,
+    Metric,
+    OperationType,
+    SpanName,
+    TelemetryMetric,
+)
+
+_CUT_SHORT = 0.5  # Of the fewest operations that the phase has had.
+_STUCK = 30.0
+_SILENCE = 120.0
+_SILENT_STEPS = 20
+_ALWAYS_CAPTURED = 0.9
+_QUARTERS = 4
+_LEAST_GROWTH = 64 << 20
+_GROWTH_SHARE = 0.05
+_EVEN_SHARE = 0.1  # Of the growth, in each quarter. A cache that fills up levels off.
+
+
+def failures(analysis: Analysis) -> Iterator[Occurrence]:
+    yield from _failed_spans(analysis)
+    spans = analysis.recording.spans
+    yield from filter(None, (_cut_short(steps, spans) for steps in analysis.steps if steps.parts))
+    for process in analysis.recording.processes:
+        # Intel's library fails to report some operations that did finish.
+        if any(feature == Feature.LEVEL_ZERO for feature, _ in process.statuses):
+            continue
+        if count := process.losses[Loss.UNFINISHED]:
+            summary = f"{units.plural(count, 'GPU operation')} never finished"
+            evidence = f"{summary}. They failed, or the program ended without waiting for them."
+            yield Occurrence(kinds.FAILURE, process.label, 0.0, evidence, summary)
+
+
+def _failed_spans(analysis: Analysis) -> Iterator[Occurrence]:
+    """The outermost ones with GPU work. An error that the program handled is not a failure."""
+    spans = analysis.recording.spans
+    rows = spans.application
+    if not rows["failed"].any():
+        return
+    has_work = with_ancestors(spans.launchers, spans.parents)
+    keys = rows["process"].astype(np.int64) * len(spans.texts) + rows["name"]
+    counts = spans.parents < 0
+    for steps in analysis.steps:
+        counts[steps.span] = True
+    # A request may fail before its first launch.
+    failed = np.flatnonzero(rows["failed"] & counts & np.isin(keys, keys[has_work]))
+    # An error that passes through a step and on through the span around it is told once.
+    failed = failed[~with_ancestors(spans.parents[failed], spans.parents)[failed]]
+    for key, chosen in groups(keys[failed]):
+        places = failed[chosen][np.argsort(rows["start"][failed[chosen]])]
+        first, name = rows[places[0]], spans.texts[rows["name"][places[0]]]
+        process = analysis.recording.processes[first["process"]]
+        calls = np.count_nonzero(keys == key)
+        summary = f'{len(places):,} of {calls:,} calls of "{name}" failed'
+        if calls == 1:
+            summary = f'"{name}" failed'
+        for steps in analysis.steps:
+            if (steps.process, steps.name) == (process, name) and steps.failed.sum() == len(places):
+                summary = f'{steps.named(np.flatnonzero(steps.failed))} of "{name}" failed'
+        error = spans.texts[first["error"]].strip().partition("\n")[0]
+        said = f" The {'first ' * (len(places) > 1)}error was: {error}" if error else ""
+        seconds = float((rows["end"] - rows["start"])[places].sum()) / 1e9
+        place = f'{process.label}, "{name}"'
+        yield Occurrence(kinds.FAILURE, place, seconds, units.sentence(summary) + said, summary)
+
+
+def _cut_short(steps: Steps, spans: Spans) -> Occurrence | None:
+    """A training step has no status, but one that an error ended stops part of the way."""
+    if len(steps) < outliers.FEWEST or not steps.process.has_all_spans:
+        return None
+    rows = spans.application
+    members = steps.descendants.of(steps.span[-outliers.FEWEST :])
+    of_last = members[steps.descendants.step_of[members] == steps.span[-1]]
+    last = of_last[rows["start"][of_last].argmax()]
+    phase = spans.texts[rows["name"][last]]
+    if phase not in (SpanName.FORWARD, SpanName.BACKWARD):
+        return None
+    launched = np.bincount(
+        spans.launchers + 1, np.nan_to_num(spans.work["operations"]), len(rows) + 1
+    )
+    earlier = np.setdiff1d(members[rows["name"][members] == rows["name"][last]], of_last)
+    done, usual = launched[last + 1], min(launched[earlier + 1], default=0)
+    goes_on = spans.work["start"][spans.work["process"] == steps.process_index] > steps.end[-1]
+    if not 0 < done < _CUT_SHORT * usual or goes_on.any():
+        return None
+    summary = f'the run ended in the middle of step {steps.number[-1]}, in "{phase}"'
+    evidence = (
+        f"{units.sentence(summary)} That phase had launched {done:,.0f} of its usual "
+        f"{usual:,.0f} operations. An error or a signal ends a run so."
+    )
+    return Occurrence(kinds.FAILURE, steps.process.label, 0.0, evidence, summary)
+
+
+def hangs(analysis: Analysis) -> Iterator[Occurrence]:
+    stuck = list(_stuck_collectives(analysis.recording))
+    yield from stuck or filter(None, map(_silence, analysis.loops))
+
+
+def _stuck_collectives(recording: Recording) -> Iterator[Occurrence]:
+    ages = {
+        process: max((p.amount.total for p in process.points(Metric.COLLECTIVE_AGE)), default=0)
+        for process in recording.processes
+    }
+    for process, age in ages.items():
+        if age < max(_STUCK, 2 * process.amount(Metric.COLLECTIVE_DURATION).max):
+            continue
+        peers = (p for p in ages if p.rank is not None and job_of(p) == job_of(process))
+        absent = [peer.label for peer in peers if not ages[peer]]
+        summary = f"{process.label} had been in one collective for {units.period(age)} at the end"
+        if absent:
+            summary += f", which {units.listed(absent)} had not joined"
+        evidence = units.sentence(summary)
+        yield Occurrence(kinds.STUCK_COLLECTIVE, process.label, age, evidence, summary)
+
+
+def _silence(loop: Loop) -> Occurrence | None:
+    """A process that lives on, and whose steps have stopped. A server may well be quiet."""
+    steps, process = loop.steps, loop.device.process
+    if not steps or not steps.is_numbered or len(steps) < outliers.FEWEST:
+        return None
+    captured = process.amount(Metric.CAPTURE_TIME).total
+    if captured < _ALWAYS_CAPTURED * (process.end - process.start) / 1e9:
+        return None
+    readings = _readings(loop, Metric.BUSY_TIME)
+    quiet_from = readings[readings[:, 1] == readings[-1, 1], 0].min() if len(readings) else np.inf
+    seconds = float(process.end - quiet_from) / 1e9
+    if seconds < max(_SILENCE, _SILENT_STEPS * steps.usual[-1]):
+        return None
+    summary = (
+        f"the GPU got no work in the last {units.period(seconds)}, after step {steps.number[-1]}"
+    )
+    evidence = (
+        f"{units.sentence(summary)} The process was still alive, and a step usually takes "
+        f"{units.seconds(steps.usual[-1])}. Long work on the host after training looks the same."
+    )
+    return Occurrence(kinds.HANG, loop.device.place, seconds, evidence, summary)
+
+
+def memory_growth(loop: Loop, analysis: Analysis) -> Occurrence | None:
+    if (course := _course_of_memory(loop, analysis.recording.spans)) is None:
+        return None
+    seconds, levels = course
+    grown = float(levels[-1] - levels[0])
+    is_large = grown >= max(_LEAST_GROWTH, _GROWTH_SHARE * levels[0])
+    if not is_large or np.diff(levels).min() < _EVEN_SHARE * grown:
+        return None
+    summary = (
+        f"device memory grew steadily from {units.size(levels[0])} to {units.size(levels[-1])} "
+        f"in {units.period(seconds)}"
+    )
+    evidence = units.sentence(summary)
+    process, id_ = loop.device.process, loop.device.id
+    limit = process.amount(TelemetryMetric.MEMORY_LIMIT, id_).total
+    used = _readings(loop, TelemetryMetric.MEMORY_USAGE)[:, 1].max(initial=levels[-1])
+    if limit > used:
+        left = units.period((limit - used) / grown * seconds)
+        evidence += f" At that rate the card's {units.size(limit)} are full after another {left}."
+    advice = kinds.FOR_MEMORY[analysis.programs[loop.process_index]]
+    kind = kinds.MEMORY_GROWTH.advising(advice)
+    return Occurrence(kind, loop.device.place, 0.0, evidence, summary)
+
+
+def _course_of_memory(loop: Loop, spans: Spans) -> tuple[float, Rows] | None:
+    """Some seconds after start-up, and the bytes in use at their start and after each quarter."""
+    process, id_ = loop.device.process, loop.device.id
+    rows = spans.operations
+    rows = rows[rows["type"] == spans.text_index(OperationType.ALLOCATION)]
+    rows = rows[(rows["process"] == loop.process_index) & (rows["device"] == spans.text_index(id_))]
+    # Spans are budgeted. Where every allocation has one, they tell more than a reading each 5 s.
+    if len(rows) == process.amount(Metric.MEMORY_OPERATIONS, id_).total and loop.steps:
+        steps = loop.steps
+        if len(steps) < outliers.FEWEST:
+            return None
+        marks = steps.start[_quarters(steps.warm_up, len(steps) - 1)]
+        sizes = np.nan_to_num(rows["memory"]).astype(float)
+        changes = np.where(rows["name"] == spans.text_index("free"), -sizes, sizes)
+        levels = np.array([changes[rows["end"] <= mark].sum() for mark in marks])
+        return float(marks[-1] - marks[0]) / 1e9, levels
+    # The last reading is taken at exit, when the program may have freed everything.
+    readings = _readings(loop, Metric.MEMORY_USAGE)[:-1]
+    readings = readings[readings[:, 0] >= (loop.start or 0)]
+    if len(readings) <= _QUARTERS:
+        return None
+    times, levels = readings[_quarters(0, len(readings) - 1)].T
+    return float(times[-1] - times[0]) / 1e9, levels
+
+
+def _quarters(first: int, last: int) -> Rows:
+    return np.linspace(first, last, _QUARTERS + 1).round().astype(int)
+
+
+def _readings(loop: Loop, metric: str) -> Rows:
+    """Rows of a wall time and a value."""
+    points = loop.device.process.history[metric]
+    own = (point for point in points if point.labels[Attribute.DEVICE_ID] == loop.device.id)
+    return np.array([(point.time, point.amount.total) for point in own], float).reshape(-1, 2)
