@@ -121,6 +121,9 @@ void Aggregator::end_round(Nanos reported_until, bool close_all) {
     // A step's gpu.work waits for its split.
     if (range.kind != ranges::Kind::step) open_work_.span_ended(range.span, range.end);
     sink_->write(range);
+    if (!range.step_number) continue;
+    const std::scoped_lock lock(mutex_);
+    latest_step_ = {.number = *range.step_number, .duration = range.end - range.start};
   }
   ranges_.forget_before(reported_until - kFaultDelay);
   steps_.settle(reported_until, horizon, close_all,
@@ -163,6 +166,11 @@ MetricsSnapshot Aggregator::snapshot(const MetricsReader& reader) {
     snapshot.losses[reason] = losses_.count(static_cast<Loss>(reason));
   }
   return snapshot;
+}
+
+EndedStep Aggregator::latest_step() {
+  const std::scoped_lock lock(mutex_);
+  return latest_step_;
 }
 
 Distributions Aggregator::take_distributions() {

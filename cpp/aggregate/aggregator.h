@@ -34,6 +34,11 @@ struct Distributions {
   std::vector<Pattern> patterns;
 };
 
+struct EndedStep {
+  std::int64_t number = -1;  // Until one has ended.
+  Nanos duration = 0;        // On the host.
+};
+
 struct LaunchedEvent {
   Event event;
   Launch launch;
@@ -78,6 +83,8 @@ class OTEL_GPU_API Aggregator final : public Aggregation {
   MetricsSnapshot snapshot(const MetricsReader& reader);
   std::vector<const Device*> devices();
   Distributions take_distributions();
+  // Of those that have a span.
+  EndedStep latest_step();
 
  private:
   void count_batch();
@@ -105,6 +112,7 @@ class OTEL_GPU_API Aggregator final : public Aggregation {
   std::map<std::string_view, std::string_view> statuses_;
   Nanos capture_time_ = 0;
   Nanos capturing_since_ = 0;
+  EndedStep latest_step_;
 };
 
 }  // namespace otel_gpu

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "base/thread.h"
@@ -20,6 +21,7 @@ constexpr double kLongestFlush = 1e6;  // Seconds. Infinity would overflow a dea
 // Python takes its turn twice a second, and at once at a signal.
 constexpr Nanos kPythonOverdue = 2 * kSecond;
 constexpr Nanos kPythonOverdueAtSignal = kSecond;
+constexpr MetricsReader kTop{.id = std::numeric_limits<std::uint64_t>::max()};
 
 std::shared_ptr<Flush> already_done() {
   auto flush = std::make_shared<Flush>();
@@ -121,6 +123,8 @@ void Run::run_until_finished() {
 void Run::follow_steering() {
   capture_.follow(steering_.poll());
   steering_.acknowledge();
+  if (steering_.is_asked_for_totals())
+    steering_.answer(delivery_.encode_totals(kTop), delivery_.aggregator()->latest_step());
 }
 
 void Run::keep_recording() {

@@ -20,9 +20,9 @@ namespace otel_gpu::lifecycle {
 
 // One run of tracing in one process, with or without Python. A forked child starts another.
 //
-// Its thread follows `otel-gpu pause`, and writes the recording. Python, where there is one, takes
-// the spans for its exporters and leads the stop. If it falls behind, because its threads are
-// starved or patched, this thread keeps the recording going without it.
+// Its thread answers `otel-gpu pause` and `top`, and writes the recording. Python, where there is
+// one, takes the spans for its exporters and leads the stop. If it falls behind, because its
+// threads are starved or patched, this thread keeps the recording going without it.
 //
 // Only end() waits. The other methods return a Flush to poll, so their callers may hold the GIL.
 class OTEL_GPU_API Run {

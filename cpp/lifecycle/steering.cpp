@@ -36,8 +36,8 @@ Steering::Shared* create() {
   struct stat file{};
   if (fstat(descriptor, &file) == 0) inode = file.st_ino;
   fchmod(descriptor, S_IRUSR | S_IWUSR);
-  constexpr std::size_t kSize = sizeof(Steering::Shared);
-  void* memory = ftruncate(descriptor, kSize) == 0
+  constexpr std::size_t kSize = Steering::kMappedBytes;
+  void* memory = ftruncate(descriptor, sizeof(Steering::Shared)) == 0
                      ? mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
                      : MAP_FAILED;
   if (memory != MAP_FAILED) return static_cast<Steering::Shared*>(memory);
@@ -88,6 +88,17 @@ Steering::State Steering::poll() {
 }
 
 void Steering::acknowledge() { shared_->acknowledged = polled_; }
+
+void Steering::answer(std::string_view totals, EndedStep step) {
+  answered_ = shared_->question;
+  if (totals.size() > kMappedBytes - sizeof(Shared)) return;
+  shared_->answered = 0;
+  std::ranges::copy(totals, reinterpret_cast<char*>(shared_ + 1));
+  shared_->totals_size = totals.size();
+  shared_->step_number = step.number;
+  shared_->step_duration = step.duration;
+  shared_->answered = answered_;
+}
 
 Nanos Steering::time_to_poll(Nanos at_most) const {
   const Nanos time = wall_now();

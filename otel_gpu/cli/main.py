@@ -127,13 +127,36 @@ def resume(pid: Pid, as_json: AsJson = False) -> None:
     _steer(pid, "resumed", as_json=as_json)
 
 
+@app.command()
+def top(
+    pid: Annotated[
+        int | None,
+        typer.Argument(
+            metavar="[PID]", min=1, help="It and its descendants. Default: every traced process."
+        ),
+    ] = None,
+    interval: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", callback=_between(0.5, _DAY), help="Time between updates."),
+    ] = 2,
+    once: Annotated[bool, typer.Option("--once", help="Print one update, and exit.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print each update as a line of JSON.")
+    ] = False,
+) -> None:
+    """Watch a running job's steps, busy time, top kernels and memory."""
+    from otel_gpu.cli import top
+
+    top.run(pid, interval, once=once, as_json=as_json)
+
+
 app.command()(report_command.report)
 app.command()(report_command.diff)
 
 
 @app.command()
 def upload(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A recording.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help=report_command.INPUTS)],
     endpoint: Endpoint = None,
     protocol: Protocol = None,
     retry_for: Annotated[

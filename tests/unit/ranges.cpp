@@ -94,6 +94,21 @@ TEST_CASE("ranges: at the end of a run the open ones get a span only if work han
   CHECK(names == std::set<std::string>{"main", "used"});
 }
 
+TEST_CASE("ranges: the latest step is the last that has ended") {
+  FakeRun run;
+  const Nanos start = run.time;
+  const Parent step = run.start_range("step", FakeRun::span("job"), ranges::Kind::step);
+  run.kernel(step, "gemm", 5000);
+  run.end_range(run.start_range("not a step", step));
+  run.round();
+  CHECK(run.aggregator.latest_step().number == -1);
+  const Nanos end = run.time;
+  run.end_range(step);
+  run.round();
+  CHECK(run.aggregator.latest_step().number == 0);
+  CHECK(run.aggregator.latest_step().duration == end - start);
+}
+
 TEST_CASE("ranges: those that never end are given up and counted as lost") {
   constexpr std::uint64_t kMostOpen = 1 << 17;
   FakeRun run;
