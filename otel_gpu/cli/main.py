@@ -177,7 +177,7 @@ def upload(
     from otel_gpu.export import destinations
 
     destinations.choose(endpoint, protocol)
-    outcome = upload.upload(folder.expanduser(), retry_for, again=again)
+    outcome = upload.upload(path.expanduser(), retry_for, again=again)
     typer.echo(json.dumps(outcome) if as_json else upload.describe(outcome, again=again))
     raise typer.Exit(0 if upload.succeeded(outcome) else 1)
 

@@ -6,11 +6,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from otel_gpu.messages import say
+from otel_gpu.recording.window import Bound, Window
 from otel_gpu.units import printable
 
 _SLOWER = 3  # The exit code. One is for errors, and two for usage.
@@ -34,6 +35,21 @@ def _percent(text: str) -> float:
     return percent
 
 
+def _bound(text: str) -> Bound:
+    try:
+        return Bound.parse(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def _bound_option(name: str, help_text: str) -> Any:
+    return typer.Option(name, metavar="WHEN", parser=_bound, help=help_text)
+
+
+INPUTS = "A recording, or another profiler's or a collector's trace: a folder, archive or file."
+_FROM = "Begin at a step (100), a time into the run (30s, 5m) or a date and time."
+_TO = "End after a step, or at a time."
+_TWICE = " Given twice, the first is for A and the second for B."
 _Json = Annotated[bool, typer.Option("--json", help="Print every row as JSON, for scripts.")]
 _Csv = Annotated[
     Path | None,
@@ -43,7 +59,7 @@ _Top = Annotated[int, typer.Option(metavar="N", min=1, help="Rows to print of a 
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A recording's folder.")],
+    path: Annotated[Path, typer.Argument(metavar="PATH", help=INPUTS)],
     as_json: _Json = False,
     csv: _Csv = None,
     html: Annotated[
@@ -72,20 +88,23 @@ def report(
     pid: Annotated[
         list[int] | None, typer.Option(metavar="N", help="Only this process. Repeatable.")
     ] = None,
+    start: Annotated[Bound | None, _bound_option("--from", _FROM)] = None,
+    end: Annotated[Bound | None, _bound_option("--to", _TO)] = None,
     top: _Top = 15,
 ) -> None:
     """Say where a recording's GPU time went, and what to try."""
     from otel_gpu.recording.loader import load
     from otel_gpu.report import outputs
 
-    with _plain_errors(folder):
-        recording = load(folder.expanduser(), ranks=rank or (), pids=pid or ())
+    window = Window(start, end) if start or end else None
+    with _plain_errors(path):
+        recording = load(path.expanduser(), ranks=rank or (), pids=pid or (), window=window)
         outputs.report(recording, as_json, top, outputs.Files(csv, html, perfetto, unified_memory))
 
 
 def diff(
     a: Annotated[Path, typer.Argument(metavar="A", help="The recording to compare against.")],
-    b: Annotated[Path, typer.Argument(metavar="B", help="The new recording.")],
+    b: Annotated[Path, typer.Argument(metavar="B", help="The new recording. It may be A again.")],
     fail_over: Annotated[
         float | None,
         typer.Option(
@@ -95,6 +114,15 @@ def diff(
             "kernel or call of a span that has 1% of it.",
         ),
     ] = None,
+    latency: Annotated[
+        bool,
+        typer.Option(
+            "--latency",
+            help="With --fail-over, also judge the p50 and p99 wall time of requests and steps.",
+        ),
+    ] = False,
+    starts: Annotated[list[Bound] | None, _bound_option("--from", _FROM + _TWICE)] = None,
+    ends: Annotated[list[Bound] | None, _bound_option("--to", _TO + _TWICE)] = None,
     as_json: _Json = False,
     csv: _Csv = None,
     top: _Top = 15,
@@ -102,9 +130,24 @@ def diff(
     """Say what changed between two recordings, by kernel and by span."""
     from otel_gpu.report import outputs
 
+    if latency and fail_over is None:
+        raise typer.BadParameter("it needs a limit, as in --fail-over 5", param_hint="--latency")
+    old, new = (
+        outputs.Side(path.expanduser(), Window(start, end) if start or end else None)
+        for path, start, end in zip(
+            (a, b), _for_each_side(starts, "--from"), _for_each_side(ends, "--to"), strict=True
+        )
+    )
+    gate = None if fail_over is None else outputs.Gate(fail_over, latency)
     with _plain_errors(f"{a} or {b}"):
-        if not outputs.diff(a.expanduser(), b.expanduser(), fail_over, as_json, top, csv):
+        if not outputs.diff(old, new, gate, as_json, top, csv):
             raise typer.Exit(_SLOWER)
+
+
+def _for_each_side(bounds: list[Bound] | None, option: str) -> list[Bound | None]:
+    if bounds and len(bounds) > 2:
+        raise typer.BadParameter("give it once, or for A and then for B", param_hint=option)
+    return [bounds[0], bounds[-1]] if bounds else [None, None]
 
 
 def summary(folder: Path, only: str = "", as_json: bool = False) -> str:

@@ -7,17 +7,19 @@ from typing import Any
 
 from otel_gpu.cli import CommandError
 from otel_gpu.export import destinations
+from otel_gpu.export.bookmark import keep_beside
 from otel_gpu.export.outbox import UndeliveredError
 from otel_gpu.export.upload import Upload
 from otel_gpu.messages import say
 from otel_gpu.recording import progress, reader
+from otel_gpu.recording.inputs import Inputs
 from otel_gpu.recording.parts import Part
 from otel_gpu.units import printable
 
 _ITEMS = {"traces": "spans", "metrics": "metrics"}
 
 
-def upload(folder: Path, retry_for: float, *, again: bool) -> dict[str, Any]:
+def upload(path: Path, retry_for: float, *, again: bool) -> dict[str, Any]:
     notes: list[str] = []
 
     def note(text: str) -> None:
@@ -33,26 +35,31 @@ def upload(folder: Path, retry_for: float, *, again: bool) -> dict[str, Any]:
             "there is nowhere to send to: give --endpoint, or set OTEL_EXPORTER_OTLP_ENDPOINT"
         )
     try:
-        found = [part for files in reader.find_processes(folder, note) for part in files.parts]
+        inputs = Inputs(path, note)
+        found = [part for files in inputs.processes for part in files.parts]
         uploads = [Upload(destinations.connect(s), retry_for) for s in signals]
     except (reader.RecordingError, destinations.DestinationError) as error:
         raise CommandError(str(error)) from None
     except OSError as error:
-        raise CommandError(f"cannot read {folder}: {error.strerror}") from None
+        raise CommandError(f"cannot read {path}: {error.strerror}") from None
 
+    for part in {part.path.parent: part for part in found}.values():
+        if (source := inputs.scratch.source_of(part.path)) != part.path:
+            origin = Path(inputs.scratch.in_users_terms(str(part.path.parent)))
+            keep_beside(source, part.path.parent, str(origin.relative_to(source.parent)))
     parts = {signal: [p for p in found if p.stream.signal == signal] for signal in signals}
     if again:  # All at once, or the upload after an interruption would skip the later files.
         for one in uploads:
             for part in parts[one.destination.signal]:
                 one.rewind(part)
 
-    outcome: dict[str, Any] = {"complete": True, "notes": notes}
+    outcome: dict[str, Any] = {"complete": not inputs.has_damage, "notes": notes}
     unreachable = set()
     for one in uploads:
         signal, name = one.destination.signal, one.destination.sender.name
         server = name.partition("/")[0]
         try:
-            complete = server not in unreachable and _send(one, parts[signal], note)
+            complete = server not in unreachable and _send(one, parts[signal], inputs.note)
         except UndeliveredError as error:
             complete = False
             if error.retry:

@@ -12,9 +12,36 @@ from otel_gpu.recording.parts import Part
 FOLDER = ".uploaded"
 
 
+def keep_beside(source: Path, folder: Path, name: str) -> None:
+    """For a temporary `folder`, unpacked or converted from `source`. `name` is the same each time.
+
+    Its bookmarks go beside `source`, and hold for as long as that file is unchanged.
+    """
+    try:
+        status = source.stat()
+        kept = source.absolute().parent / FOLDER
+        kept.mkdir(0o700, exist_ok=True)
+        kept /= _digest(f"{name} {status.st_size} {status.st_mtime_ns}")
+        kept.mkdir(0o700, exist_ok=True)
+        (folder / FOLDER).symlink_to(kept)
+    except OSError as error:
+        _say_unsaved(source.parent, error)
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(os.fsencode(text), digest_size=8).hexdigest()
+
+
 def _folder(file: Path, destination: str) -> Path:
-    digest = hashlib.blake2b(os.fsencode(destination), digest_size=8).hexdigest()
-    return file.parent / FOLDER / digest
+    return file.parent / FOLDER / _digest(destination)
+
+
+def _say_unsaved(folder: Path, error: OSError) -> None:
+    say(
+        f"cannot write in {folder} ({error.strerror}), so another upload would start from the "
+        "beginning",
+        once="bookmark",
+    )
 
 
 def _saved_before(part: Part, destination: str) -> list[tuple[Part, Path]]:
@@ -82,8 +109,4 @@ class Bookmark:
             draft.write_text(json.dumps({"end": self.end, "refused": sorted(self.refused)}))
             draft.replace(self.path)
         except OSError as error:
-            say(
-                f"cannot write in {self.path.parents[2]} ({error.strerror}), so another upload "
-                "would start from the beginning",
-                once="bookmark",
-            )
+            _say_unsaved(self.path.parents[2], error)

@@ -1,18 +1,24 @@
 """A whole recording, read into memory."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from otel_gpu.recording import progress
-from otel_gpu.recording.reader import RecordingError, find_processes
+from otel_gpu.recording.inputs import Inputs
+from otel_gpu.recording.ranks import missing_ranks
+from otel_gpu.recording.reader import DamageError, RecordingError
 from otel_gpu.recording.span_tree import Node, build_tree
 from otel_gpu.recording.spans import Spans, SpansBuilder
 from otel_gpu.recording.totals import Process, read_process
+from otel_gpu.recording.window import Window
+from otel_gpu.recording.window_spans import cut_to_window
 from otel_gpu.schema import Attribute
+
+T = TypeVar("T")
 
 
 class Device(NamedTuple):
@@ -34,7 +40,7 @@ class Device(NamedTuple):
 
 @dataclass
 class Recording:
-    folder: Path
+    inputs: Inputs
     processes: list[Process]
     spans: Spans
     notes: list[str]
@@ -67,29 +73,57 @@ class Recording:
 
 
 def load(
-    folder: Path, *, only: str = "", ranks: Collection[int] = (), pids: Collection[int] = ()
+    path: Path,
+    *,
+    only: str = "",
+    ranks: Collection[int] = (),
+    pids: Collection[int] = (),
+    window: Window | None = None,
 ) -> Recording:
     """The processes whose files have `only` in their name, or those of them that are named."""
     notes: list[str] = []
-    found = [files for files in find_processes(folder, notes.append) if only in files.name]
-    size = sum(part.size for files in found for part in files.parts)
+    inputs = Inputs(path, notes.append, only=only)
+    size = sum(part.size for files in inputs.processes for part in files.parts)
     with progress.reading("Reading", size) as advance:
-        read = (read_process(replace(files, advance=advance)) for files in found)
+        found = (replace(files, advance=advance) for files in inputs.processes)
+        read = (_up_to_damage(inputs, partial(read_process, files)) for files in found)
         processes = list(filter(None, read))
         if not processes:
             raise RecordingError(
-                "; ".join([f"no process in {folder} recorded GPU totals", *notes[:2]])
+                "; ".join([f"no process in {path} recorded GPU totals", *notes[:2]])
             )
         processes.sort(key=lambda process: -1 if process.rank is None else process.rank)
         _label(processes)
         chosen = _choose(processes, ranks, pids) if ranks or pids else processes
-        builder = SpansBuilder()
-        for at, process in enumerate(chosen):
-            builder.read(at, process.files)
-    spans = builder.finish()
+        spans = _up_to_damage(inputs, partial(_read_spans, chosen))
     for at, process in enumerate(chosen):
         process.spans_from = spans.kept_from(at)
-    return Recording(folder, chosen, spans, notes)
+    if window:
+        chosen, spans = cut_to_window(chosen, spans, window, notes.append)
+    if not (only or ranks or pids):
+        notes += missing_ranks(processes)
+    notes[:] = dict.fromkeys(notes)
+    return Recording(inputs, chosen, spans, notes)
+
+
+def _read_spans(processes: list[Process]) -> Spans:
+    builder = SpansBuilder()
+    for at, process in enumerate(processes):
+        builder.read(at, process.files)
+    return builder.finish()
+
+
+def _up_to_damage(inputs: Inputs, read: Callable[[], T]) -> T:
+    """Starts again after each damaged file, which from then on ends where its damage begins."""
+    while True:
+        try:
+            return read()
+        except DamageError as error:
+            # Damage that is found last may be in every message, so there is only one more try.
+            again = error.path in inputs.processes[0].sound_until
+            inputs.damage(f"{error}; {'all' if again else 'the rest'} of that file is left out")
+            for files in inputs.processes:
+                files.sound_until[error.path] = 0 if again else error.offset
 
 
 def _choose(

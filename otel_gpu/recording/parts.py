@@ -4,7 +4,7 @@ import errno
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple, cast
@@ -56,10 +56,14 @@ def find_parts(folder: Path) -> list[Part]:
     return sorted(filter(None, parts))
 
 
-def unwritten_losses(folder: Path) -> dict[str, Counter[str]]:
+def is_count_of_losses(name: str) -> bool:
+    return _LOSSES.fullmatch(name) is not None
+
+
+def unwritten_losses(names: Iterable[str]) -> dict[str, Counter[str]]:
     """By process and reason. A writer that finds no room for these puts them in a file's name."""
     losses: dict[str, Counter[str]] = defaultdict(Counter)
-    for found in filter(None, map(_LOSSES.fullmatch, os.listdir(folder))):
+    for found in filter(None, map(_LOSSES.fullmatch, names)):
         for reason, count in re.findall(r"([a-z_]+)-([0-9]+)", found[2]):
             losses[found[1]][reason] += int(count)
     return losses

@@ -1,7 +1,9 @@
 """Reads a recording's files, one request at a time."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -24,6 +26,14 @@ class RecordingError(Exception):
     """Its text is for the user."""
 
 
+class DamageError(RecordingError):
+    """A file is sound only up to `offset`."""
+
+    def __init__(self, path: Path, offset: int, text: str) -> None:
+        super().__init__(text)
+        self.path, self.offset = path, offset
+
+
 class Message(NamedTuple):
     body: bytes
     end: int  # Where the next one starts.
@@ -43,6 +53,7 @@ class ProcessFiles:
     unwritten_losses: Counter[str]
     note: Note
     advance: Callable[[int], None] = field(default=lambda _: None)  # Hears of the bytes read.
+    sound_until: dict[Path, int] = field(default_factory=dict)  # Where files are damaged.
 
     def path(self, signal: Signal) -> Path:
         """Of its first part, which is all that a short run has."""
@@ -56,24 +67,27 @@ class ProcessFiles:
         waiting = [part for part in self.parts if part.stream == stream]
         while waiting:
             part = waiting.pop(0)
-            with unless_removed():
-                for message in messages(part.path, note=self.note):
+            end = self.sound_until.get(part.path, math.inf)
+            with _unreadable_as_damage(part.path), unless_removed():
+                for message in messages(part.path, note=self.note) if end else ():
                     self.advance(message.end - message.start)
                     yield part, message
+                    if message.end >= end:
+                        break
                 continue
             if not waiting:  # Newer ones have taken the place of all that we knew.
                 waiting = [p for p in find_parts(self.folder) if p.stream == stream and p > part]
 
 
 def find_processes(folder: Path, note: Note) -> list[ProcessFiles]:
-    by_process = groupby(find_parts(folder), lambda part: part.stream.process)
+    """Those directly in `folder`."""
+    return processes_among(folder, [path for path in folder.iterdir() if path.is_file()], note)
+
+
+def processes_among(folder: Path, paths: list[Path], note: Note) -> list[ProcessFiles]:
+    by_process = groupby(sorted(filter(None, map(Part.at, paths))), lambda p: p.stream.process)
     parts = {name: list(its_parts) for name, its_parts in by_process}
-    losses = unwritten_losses(folder)
-    if not parts and not losses:
-        raise RecordingError(
-            f"{folder} holds no recording (*.metrics.otlp); "
-            "name the folder that `otel-gpu run` or --gpu_output wrote"
-        )
+    losses = unwritten_losses(path.name for path in paths)
     return [
         ProcessFiles(folder, name, parts.get(name, []), losses[name], note)
         for name in sorted({*parts, *losses})
@@ -104,8 +118,17 @@ def parse(kind: type[Request], path: Path, message: Message) -> Request:
         raise damaged(path, message.start, error) from None
 
 
-def damaged(path: Path, offset: int, cause: object) -> RecordingError:
-    return RecordingError(f"{path} is damaged or is not a recording, at byte {offset:,}: {cause}")
+def damaged(path: Path, offset: int, cause: object) -> DamageError:
+    text = f"{path} is damaged or is not a recording, at byte {offset:,}: {cause}"
+    return DamageError(path, offset, text)
+
+
+@contextmanager
+def _unreadable_as_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DamageError(path, 0, f"cannot read {path}: {error.strerror}") from None
 
 
 def _next_body(file: BinaryIO) -> bytes | None:

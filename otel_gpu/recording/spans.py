@@ -50,16 +50,14 @@ _TEXTS = {
     "trigger": Attribute.MIGRATION_TRIGGER,
     "limit": Attribute.KERNEL_OCCUPANCY_LIMIT,
 }
-# As cpp/python/span_reader.cpp writes them. A missing number is NaN, and a missing text is zero.
-_READ = np.dtype(
-    [
-        *((name, "i8") for name in ("id", "parent", "start", "end", "name", "scope", "link")),
-        *((name, "i8") for name in ("kind", "failed", "error")),
-        *((name, "f8") for name in _NUMBERS),
-        *((name, "i8") for name in _TEXTS),
-    ]
-)
 _BATCH_BYTES = 4 << 20
+
+
+def layout_as_read(numbers: Iterable[str], texts: Iterable[str]) -> np.dtype[np.void]:
+    """As cpp/python/span_reader.cpp writes rows. A missing number is NaN, and a text zero."""
+    fixed = "id", "parent", "start", "end", "name", "scope", "link", "kind", "failed", "error"
+    kinds = (fixed, "i8"), (numbers, "f8"), (texts, "i8")
+    return np.dtype([(name, kind) for names, kind in kinds for name in names])
 
 
 def _layout(**names: str) -> np.dtype[np.void]:
@@ -68,6 +66,7 @@ def _layout(**names: str) -> np.dtype[np.void]:
     return np.dtype([*fields, ("start", "i8"), ("end", "i8"), ("at", "u4"), ("process", "i4")])
 
 
+_READ = layout_as_read(_NUMBERS, _TEXTS)
 # `number` is a step's, or -1. `kind` is OTLP's. `failed` says that the status is an error, and
 # `error` is the text of the status.
 _APPLICATION = _layout(i8="id parent number", i4="name error", u1="kind", bool="failed")

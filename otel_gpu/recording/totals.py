@@ -13,7 +13,7 @@ from opentelemetry.proto.metrics.v1 import metrics_pb2
 from otel_gpu.recording.capped_series import CAPPED_METRICS
 from otel_gpu.recording.carried_over import carried_over
 from otel_gpu.recording.points import Amount, Labels, Point, add_deltas, combine, read_points
-from otel_gpu.recording.reader import ProcessFiles, RecordingError, damaged, parse
+from otel_gpu.recording.reader import ProcessFiles, damaged, parse
 from otel_gpu.recording.retired_series import RetiredSeries
 from otel_gpu.schema import (
     RECORDING_SCOPE_NAME,
@@ -116,7 +116,10 @@ class Process:
     @property
     def has_all_spans(self) -> bool:
         """Whether the recording has kept all that it was given."""
-        return self.spans_from is None and not any(map(self.recording_losses.get, _LOST_SPANS))
+        files = self.files
+        cut = any(p.stream.signal == "traces" and p.path in files.sound_until for p in files.parts)
+        lost = any(map(self.recording_losses.get, _LOST_SPANS))
+        return self.spans_from is None and not cut and not lost
 
     @property
     def statuses(self) -> set[tuple[str, ...]]:
@@ -245,9 +248,9 @@ def _ours(request: ExportMetricsServiceRequest, process: Process) -> Iterator[me
             if of_scope.scope.name == SCOPE_NAME:
                 resource = attributes(of_resource.resource.attributes)
                 if process.resource and _identity(resource) != _identity(process.resource):
-                    raise RecordingError(
-                        f"{process.files.name} holds the totals of several processes; "
-                        "a recording has files of its own for each"
+                    raise ValueError(
+                        "it holds the totals of several processes; if a collector wrote it, "
+                        "give it a name that does not end in .metrics.otlp"
                     )
                 process.resource = resource
             if of_scope.scope.name in (SCOPE_NAME, RECORDING_SCOPE_NAME):

@@ -1,5 +1,6 @@
 """What changed between two runs, and what of it got slower."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -7,6 +8,8 @@ from typing import NamedTuple
 from otel_gpu import units
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.points import ratio
+from otel_gpu.recording.ranks import missing_ranks, ranks_with_work
+from otel_gpu.recording.reader import RecordingError
 from otel_gpu.recording.span_tree import Node
 from otel_gpu.recording.totals import group
 from otel_gpu.report.table import Column, Record, Table
@@ -14,12 +17,16 @@ from otel_gpu.report.tables import application, kernels
 from otel_gpu.schema import Metric
 
 _SMALLEST_SHARE = 0.01  # Of a run's GPU time. Smaller parts are mostly noise.
+_PERCENTILES = "p50", "p99"
+_FEWEST_FOR_P99 = 100  # With fewer, it is the longest call, and that is usually the first.
+_FEWEST_REQUESTS = 5  # A span with fewer calls may be a whole job, around its requests or steps.
 
 
 class Part(NamedTuple):
     calls: int | None = None
     time: float = 0.0
-    wall: float | None = None
+    p50: float | None = None  # Of a kernel's time, or of a span's wall time.
+    p99: float | None = None
 
     @property
     def each(self) -> float | None:
@@ -35,6 +42,9 @@ class Run:
     parts: dict[str, dict[str, Part]]
     has_all_spans: bool
     time_in_spans: float
+    outermost: set[str]  # The spans that stand for requests or steps.
+    ranks: Counter[int]
+    lacks_ranks: bool
 
     @classmethod
     def of(cls, recording: Recording) -> "Run":
@@ -53,11 +63,23 @@ class Run:
         }
         times = kernels.durations(recording)
         parts = {
-            "kernel": {name: Part(time.count, time.total) for name, time in times.items()},
+            "kernel": {
+                name: Part(time.count, time.total, time.quantile(0.5), time.quantile(0.99))
+                for name, time in times.items()
+            },
             "span": {node.name: _whole_calls(node) for node in recording.tree},
         }
         in_spans = sum(node.own["time"] for node in recording.tree)
-        return cls(gpu_time, totals, parts, recording.has_all_spans, in_spans)
+        return cls(
+            gpu_time,
+            totals,
+            parts,
+            recording.has_all_spans,
+            in_spans,
+            set(_outermost(recording.tree, len(recording.traced))),
+            ranks_with_work(recording.processes),
+            any(missing_ranks(recording.processes)),
+        )
 
     def time_covered_by(self, kind: str) -> float:
         return self.gpu_time if kind == "kernel" or self.has_all_spans else self.time_in_spans
@@ -66,7 +88,29 @@ class Run:
 def _whole_calls(node: Node) -> Part:
     """A call whose first work was removed would lower the mean."""
     calls = None if node.gpu_calls is None else node.gpu_calls - node.cut_calls
-    return Part(calls, max(node.total["time"] - node.cut_time, 0), node.median)
+    return Part(calls, max(node.total["time"] - node.cut_time, 0), node.median, node.p99)
+
+
+def _outermost(tree: list[Node], processes: int) -> Iterator[str]:
+    """The roots, and what a root holds if it is around a whole job."""
+    jobs: set[tuple[str, ...]] = {()}
+    for node in tree:
+        if node.path[:-1] in jobs and node.calls and node.gpu_calls:
+            if node.calls < max(_FEWEST_REQUESTS, processes + 1) and len(node.path) == 1:
+                jobs.add(node.path)
+            if len(node.path) == 1 or node.calls >= _FEWEST_REQUESTS:
+                yield node.name
+
+
+def why_incomparable(a: Run, b: Run) -> str | None:
+    """Jobs of different sizes may be compared on purpose, as may the same part of two jobs."""
+    uneven = any(run.lacks_ranks or len(set(run.ranks.values())) > 1 for run in (a, b))
+    if a.ranks == b.ranks or not (uneven or a.ranks.keys() == b.ranks.keys()):
+        return None
+    rank = min((a.ranks - b.ranks) | (b.ranks - a.ranks))
+    return (
+        f"rank {rank} has GPU work in {a.ranks[rank]} of A's processes and {b.ranks[rank]} of B's"
+    )
 
 
 def compare(a: Run, b: Run) -> list[Table]:
@@ -81,22 +125,34 @@ def compare(a: Run, b: Run) -> list[Table]:
         Column("b", "B", units.seconds),
         Column("change", "Change", units.change),
     ]
-    return [Table("totals", "Totals", columns, totals), *(_parts(a, b, kind) for kind in a.parts)]
+    parts = (_parts(a, b, kind) for kind in a.parts)
+    return [Table("totals", "Totals", columns, totals), *parts, _latency(a, b)]
 
 
 def regressions(a: Run, b: Run, limit: float) -> Iterator[str]:
-    def over(what: str, old: float | None, new: float | None) -> Iterator[str]:
-        change = _change(old, new)
-        if old and new and change is not None and round(change, 9) > limit:
-            figures = f"{units.seconds(old)} to {units.seconds(new)}"
-            yield f"{what} went from {figures} ({units.change(change)})"
-
-    yield from over("GPU time", a.gpu_time, b.gpu_time)
+    yield from _over(limit, "GPU time", a.gpu_time, b.gpu_time)
     for kind, parts in b.parts.items():
         for name, new in parts.items():
             if new.time >= _SMALLEST_SHARE * b.time_covered_by(kind):
                 old = a.parts[kind].get(name, Part())
-                yield from over(f"the mean GPU time of {kind} {name}", old.each, new.each)
+                yield from _over(limit, f"the mean GPU time of {kind} {name}", old.each, new.each)
+
+
+def latency_regressions(a: Run, b: Run, limit: float) -> Iterator[str]:
+    if not (names := sorted(a.outermost & b.outermost)):
+        raise RecordingError("--latency needs a request or step that has GPU work in both runs")
+    for name in names:
+        old, new = a.parts["span"][name], b.parts["span"][name]
+        yield from _over(limit, f"the p50 wall time of span {name}", old.p50, new.p50)
+        if min(old.calls or 0, new.calls or 0) >= _FEWEST_FOR_P99:
+            yield from _over(limit, f"the p99 wall time of span {name}", old.p99, new.p99)
+
+
+def _over(limit: float, what: str, old: float | None, new: float | None) -> Iterator[str]:
+    change = _change(old, new)
+    if old and new and change is not None and round(change, 9) > limit:
+        figures = f"{units.seconds(old)} to {units.seconds(new)}"
+        yield f"{what} went from {figures} ({units.change(change)})"
 
 
 def _parts(a: Run, b: Run, kind: str) -> Table:
@@ -116,7 +172,8 @@ def _parts(a: Run, b: Run, kind: str) -> Table:
                 "mean_a": old.each,
                 "mean_b": new.each,
                 "mean_change": _change(old.each, new.each),
-                "wall_change": _change(old.wall, new.wall),
+                "wall_change": _change(old.p50, new.p50),
+                **_percentiles(old, new),
             }
         )
     rows.sort(key=lambda row: -abs(float(row["time_change"] or 0)))
@@ -133,10 +190,38 @@ def _parts(a: Run, b: Run, kind: str) -> Table:
         Column("mean_change", "Change", units.change),
     ]
     if kind == "span":
-        columns.append(Column("wall_change", "Wall p50", units.change))
+        columns.append(Column("wall_change", "Wall p50", units.change, brief=False))
+    else:
+        columns += (Column(f"{name}_change", name, units.change) for name in _PERCENTILES)
     table = Table(f"{kind}s", f"GPU time by {kind}", columns, rows, rank_by="time_change")
     whole = kind == "kernel" or (a.has_all_spans and b.has_all_spans)
     return table if whole else _only_means(table).of_kept_spans()
+
+
+def _latency(a: Run, b: Run) -> Table:
+    columns = [Column("span", "Span")]
+    for name in _PERCENTILES:
+        columns += (
+            Column(f"{name}_a", f"{name} A", units.seconds),
+            Column(f"{name}_b", f"{name} B", units.seconds),
+            Column(f"{name}_change", "Change", units.change),
+        )
+    old, new = a.parts["span"], b.parts["span"]
+    rows: list[Record] = [
+        {"span": name, **_percentiles(old[name], part)}
+        for name, part in new.items()
+        if name in old and part.p50 is not None
+    ]
+    table = Table("latency", "Wall time by span", columns, rows, rank_by="p50_b")
+    return table if a.has_all_spans and b.has_all_spans else table.of_kept_spans()
+
+
+def _percentiles(old: Part, new: Part) -> Record:
+    cells: Record = {}
+    for name in _PERCENTILES:
+        a, b = getattr(old, name), getattr(new, name)
+        cells |= {f"{name}_a": a, f"{name}_b": b, f"{name}_change": _change(a, b)}
+    return cells
 
 
 def _only_means(table: Table) -> Table:

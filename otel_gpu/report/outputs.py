@@ -13,9 +13,10 @@ from otel_gpu.recording.loader import Recording, load
 from otel_gpu.recording.private_files import private_files
 from otel_gpu.recording.reader import RecordingError
 from otel_gpu.recording.totals import Process
+from otel_gpu.recording.window import Window
 from otel_gpu.report import caveats, data_files, terminal, unified_memory, unified_memory_files
 from otel_gpu.report.contents import Report
-from otel_gpu.report.diff import Run, compare, regressions
+from otel_gpu.report.diff import Run, compare, latency_regressions, regressions, why_incomparable
 from otel_gpu.report.tables.devices import dropped
 from otel_gpu.units import printable
 
@@ -60,25 +61,46 @@ def report(recording: Recording, as_json: bool, top: int, files: Files) -> None:
     _say_all([f"wrote {path}" for path in (files.csv, files.html, files.perfetto) if path])
 
 
-def diff(
-    a: Path, b: Path, fail_over: float | None, as_json: bool, top: int, csv: Path | None
-) -> bool:
-    """Returns whether nothing grew by more than `fail_over` percent."""
+class Side(NamedTuple):
+    path: Path
+    window: Window | None
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.window}" if self.window else str(self.path)
+
+
+class Gate(NamedTuple):
+    percent: float
+    latency: bool
+
+
+def diff(a: Side, b: Side, gate: Gate | None, as_json: bool, top: int, csv: Path | None) -> bool:
+    """Returns whether nothing grew by more than the gate allows."""
     notes: list[str] = []
 
-    def read(folder: Path) -> Run:
-        run = Run.of(recording := load(folder))
+    def read(side: Side) -> Run:
+        run = Run.of(recording := load(side.path, window=side.window))
         recording.notes += *caveats.incomplete_totals(recording), *caveats.repeated_runs(recording)
-        notes.extend(f"{folder}: {note}" for note in recording.notes)
+        notes.extend(f"{side.path}: {note}" for note in recording.notes)
         losses = dropped(recording).rows
-        notes.extend(f"{folder}: {r['process']} lost {r['count']:,} {r['effect']}" for r in losses)
-        if fail_over is not None and not run.gpu_time:
-            raise RecordingError(f"{folder} has no GPU time for --fail-over to compare")
+        notes.extend(f"{side}: {r['process']} lost {r['count']:,} {r['effect']}" for r in losses)
+        if gate and recording.inputs.has_damage:
+            _say_all(notes)
+            raise RecordingError(f"--fail-over cannot judge {side}, as part of it is unreadable")
+        if gate and not run.gpu_time:
+            raise RecordingError(f"{side} has no GPU time for --fail-over to compare")
         return run
 
     old, new = read(a), read(b)
     tables = compare(old, new)
-    slower = [] if fail_over is None else list(regressions(old, new, fail_over / 100))
+    slower: list[str] = []
+    if gate:
+        if cause := why_incomparable(old, new):
+            _say_all(notes)
+            raise RecordingError(f"--fail-over cannot compare these runs: {cause}")
+        slower += regressions(old, new, gate.percent / 100)
+        if gate.latency:
+            slower += latency_regressions(old, new, gate.percent / 100)
     if csv:
         with _writing(csv):
             data_files.write_csv(tables, csv)
@@ -89,7 +111,7 @@ def diff(
         out = terminal.console()
         for table in tables:
             terminal.print_table(out, table, top)
-    _say_all([*notes, *(f"over {fail_over:g}%: {each}" for each in slower)])
+    _say_all([*notes, *(f"over {gate.percent:g}%: {each}" for each in slower if gate)])
     return not slower
 
 

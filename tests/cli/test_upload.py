@@ -37,6 +37,13 @@ def upload(folder, receiver, *options, **variables):
     return programs.run([COMMAND, "upload", folder, *options], **receiver.environ, **variables)
 
 
+def test_an_archive_is_sent_once_too(folder, receiver, tmp_path):
+    archive = shutil.make_archive(tmp_path / "packed", "gztar", folder)
+    upload(archive, receiver)
+    assert "nothing was left" in upload(archive, receiver).stdout
+    assert receiver.data.spans == Data.from_recording(folder).spans
+
+
 @pytest.mark.parametrize("receiver", ["grpc", "http/protobuf"], indirect=True)
 def test_everything_arrives_once(folder, receiver):
     flags = ["--endpoint", receiver.endpoint, "--protocol", receiver.protocol, "--json"]
@@ -171,7 +178,8 @@ def test_clear_errors(folder, tmp_path):
 
     assert "--endpoint" in error(folder)
     with refusing_endpoint() as endpoint:
-        assert "holds no recording" in error(tmp_path, "--endpoint", endpoint)
+        (empty := tmp_path / "empty").mkdir()
+        assert "holds no recording" in error(empty, "--endpoint", endpoint)
         assert "grpc or http/protobuf" in error(folder, "--endpoint", endpoint, "--protocol", "udp")
         assert "cannot deliver" in error(folder, "--endpoint", endpoint, "--retry-for", "0")
 

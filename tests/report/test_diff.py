@@ -90,3 +90,39 @@ def test_a_run_that_lost_operations_is_named(runs, folder):
 @pytest.mark.parametrize("percent", ["2,5", "nan", "-1"])
 def test_a_wrong_percentage(runs, percent):
     assert "not a percentage" in diff(*runs, f"--fail-over={percent}", exit_code=2).stderr
+
+
+def record_requests(folder, lengths):
+    """Requests with the same GPU work, that take these many milliseconds."""
+    source = f"""
+        from opentelemetry import trace
+        for length in {lengths}:
+            start = time.time_ns()
+            request = trace.get_tracer("app").start_span("GET /", start_time=start)
+            with trace.use_span(request):
+                kernel(10)
+            request.end(start + length * 10**6)
+    """
+    record(folder, source)
+    return folder
+
+
+def test_latency_is_shown_and_judged_when_asked_for(tmp_path):
+    usual = record_requests(tmp_path / "usual", [100] * 100)
+    tail = record_requests(tmp_path / "tail", [104] * 97 + [269] * 3)
+    (row,) = json.loads(diff(usual, tail, "--fail-over", 5, "--json").stdout)["latency"]
+    assert (row["p50_b"], row["p99_b"], row["p99_change"]) == approx((0.104, 0.269, 1.69))
+    assert diff(usual, tail, "--fail-over", 5, "--latency", exit_code=3).stderr == (
+        "otel-gpu: over 5%: the p99 wall time of span GET / went from 100 ms to 269 ms (+169.0%)\n"
+    )
+    assert "p50 wall time" in diff(usual, tail, "--fail-over", 3, "--latency", exit_code=3).stderr
+
+    one_slow = record_requests(tmp_path / "few", [900] + [100] * 9)
+    assert diff(usual, one_slow, "--fail-over", 5, "--latency").stderr == ""
+
+
+def test_latency_with_nothing_to_judge_does_not_pass(runs, folder):
+    assert "it needs a limit" in diff(*runs, "--latency", exit_code=2).stderr
+    record(folder, "kernel(1)")
+    refused = diff(runs[0], folder, "--latency", "--fail-over", 5, exit_code=1)
+    assert "needs a request or step" in refused.stderr

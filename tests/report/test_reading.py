@@ -94,7 +94,7 @@ def test_a_process_that_was_killed_before_its_first_totals_keeps_its_spans(
     files = "--html", tmp_path / "page.html", "--perfetto", tmp_path / "trace.json"
     got = json.loads(report("--json", *files).stdout)
     assert (got["processes"], got["spans"]) == (before["processes"], before["spans"])
-    assert "rank 0 was killed or is still running, and has no totals" in got["notes"][0]
+    assert "rank 0 was killed or is still running, and has no totals" in got["notes"][-1]
     assert (tmp_path / "trace.json").read_text("utf-8").count('"name":"gemm"') == 100
     assert "Dropped: nothing" not in report().stdout
     assert command.summary(folder).endswith(", rank 0")
@@ -127,7 +127,7 @@ def test_a_process_with_no_totals_is_named(copy, folder):
     (folder / "early.traces.otlp").touch()
     recording = load(folder)
     assert len(recording.processes) == 1
-    assert [note.partition(":")[0] for note in recording.notes] == ["early has no GPU totals"]
+    assert recording.notes[0].startswith("early has no GPU totals")
 
 
 def test_a_recording_from_before_the_gaps_were_kept(copy, folder):
@@ -162,22 +162,24 @@ def test_a_foreign_file_is_refused(tmp_path, signal, content, cause):
         load(tmp_path)
 
 
-def test_two_processes_in_one_file_are_refused(job, tmp_path):
+def test_a_second_process_in_one_file_is_left_out(job, tmp_path):
     both = b"".join(path.read_bytes() for path in job.glob("*.metrics.otlp"))
     (tmp_path / "a.metrics.otlp").write_bytes(both)
-    with pytest.raises(RecordingError, match="several processes"):
-        load(tmp_path)
+    recording = load(tmp_path)
+    assert len(recording.processes) == 1
+    assert "several processes" in recording.notes[0]
 
 
-def test_an_impossible_total_is_refused(copy, folder):
+def test_an_impossible_total_is_left_out(copy, folder):
     def spoil(request):
         for metric in metrics_of(request):
             if metric.name == "gpu.busy.time":
                 metric.sum.data_points[0].as_double = float("nan")
 
     rewrite(copy[0], ExportMetricsServiceRequest, spoil)
-    with pytest.raises(RecordingError, match=r"gpu\.busy\.time has an impossible value"):
-        load(folder)
+    recording = load(folder)
+    assert not recording.processes[0].has_totals
+    assert "gpu.busy.time has an impossible value" in recording.notes[0]
 
 
 def test_impossible_spans_are_left_out(copy, folder):
@@ -193,7 +195,7 @@ def test_impossible_spans_are_left_out(copy, folder):
 
 
 def test_flipped_bytes_give_a_report_or_an_error(copy, folder, tmp_path):
-    originals, reported = [path.read_bytes() for path in copy], 0
+    originals, damaged_reports = [path.read_bytes() for path in copy], 0
     for seed in range(60):
         chance = random.Random(seed)
         for at, (path, original) in enumerate(zip(copy, originals, strict=True)):
@@ -209,13 +211,13 @@ def test_flipped_bytes_give_a_report_or_an_error(copy, folder, tmp_path):
         json.loads((tmp_path / "trace.json").read_bytes())
         data_files.as_json(report.data()), unified_memory.build(recording)
         page.figures.build(report), page.timeline.build(recording)
-        reported += 1
-    assert 0 < reported < 60
+        damaged_reports += recording.inputs.has_damage
+    assert 0 < damaged_reports < 60
 
 
 @pytest.mark.parametrize(
     ("make", "cause"),
-    [("mkdir", "holds no recording"), ("touch", "Not a directory"), ("exists", "No such file")],
+    [("mkdir", "holds no recording"), ("touch", "holds no recording"), ("exists", "No such file")],
 )
 def test_a_wrong_folder_gets_one_line(report, folder, make, cause):
     folder.parent.mkdir()
@@ -241,7 +243,7 @@ def test_an_ascii_terminal_and_a_closed_pipe(job):
 
 
 def test_a_traced_program_imports_nothing_of_the_commands(folder):
-    heavy = {"typer", "rich", "numpy", "plotly", "jinja2"}
+    heavy = {"typer", "rich", "numpy", "plotly", "jinja2", "msgspec", "pyarrow"}
     source = f"kernel(1), otel_gpu.flush(), print({heavy} & set(sys.modules))"
     assert record_under_launcher(folder, source).stdout == "set()\n"
 
