@@ -302,6 +302,8 @@ class KernelCategory:
     CONVOLUTION = "convolution"
     ELEMENTWISE = "elementwise"
     REDUCTION = "reduction"
+    EMBEDDING = "embedding"
+    DATA_MOVEMENT = "data_movement"
     COMMUNICATION = "communication"
     OTHER = "other"
 

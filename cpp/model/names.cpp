@@ -107,9 +107,9 @@ const Names::Entry& Names::intern_kernel(std::string symbol) {
     const std::string demangled = demangle(entry->first);
     const std::string text = shorten(demangled);
     const auto kind = collective_in(text);
-    const Name* named =
-        kind ? collective(*kind, collective_library::kNccl, true)
-             : intern({.text = exportable(text, kMaxLabelBytes), .qualifier = category_of(text)});
+    const Name* named = kind ? collective(*kind, collective_library::kNccl, true)
+                             : intern({.text = exportable(text, kMaxLabelBytes),
+                                       .qualifier = category_of(text, demangled)});
     entry->second = {.label = named->label, .full = exportable(demangled, kMaxFullNameBytes)};
     kernel_bytes_ += entry->first.size() + entry->second.full.size() + kBytesPerEntry;
   }

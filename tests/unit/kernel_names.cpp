@@ -68,6 +68,16 @@ TEST_CASE("kernel names: categories") {
       {"triton_red_fused_flash_attention_1", "reduction"},
       {"cunn_SoftMaxForward", "reduction"},
       {"cross_device_reduce_1stage", "communication"},
+      {"bmm_Bfloat16_MxE2m1MxE4m3_Fp32_t128x16x256u2_s3", "matmul"},
+      {"cudnn_ampere_scudnn_128x64_relu_xregs_large_nn_v1", "convolution"},
+      {"void vllm::reshape_and_cache_flash_kernel<float, float>(float const*)", "data_movement"},
+      {"nchwToNhwcKernel", "data_movement"},
+      {"input_transpose_fusion", "data_movement"},
+      {"split_embedding_codegen_forward_unweighted_kernel", "embedding"},
+      {"rotary_embedding_kernel", "elementwise"},
+      {"RowwiseMomentsCUDAKernel", "reduction"},
+      {"void ck_tile::kentry<ck_tile::gfx950_t, 2, ck_tile::FmhaFwdKernel<Gemm>>()", "attention"},
+      {"void ck_tile::kentry<ck_tile::gfx950_t, 2, ck_tile::Rmsnorm2dFwd<Gemm>>()", "reduction"},
       {"saxpy", "other"}};
   Names names;
   for (const auto& example : examples) {
