@@ -10,7 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from otel_gpu.recording.foreign import kineto, nsight, recorder, xplane
+from msgspec import MsgspecError
+
+from otel_gpu.recording.foreign import kineto, nsight, recorder, rocpd, xplane
 from otel_gpu.recording.foreign.activity import Activity
 from otel_gpu.recording.reader import Note, RecordingError
 
@@ -24,9 +26,9 @@ class _Format(Protocol):
     def read(self, path: Path, note: Note) -> Iterator[Activity]: ...
 
 
-_FORMATS: tuple[_Format, ...] = (kineto, nsight, xplane)
+_FORMATS: tuple[_Format, ...] = (kineto, nsight, rocpd, xplane)
 # What the parsers raise, and what comes of a value of the wrong size or type in a column.
-_DAMAGE = ValueError, OverflowError, TypeError, RecursionError, sqlite3.Error
+_DAMAGE = ValueError, OverflowError, TypeError, RuntimeError, MsgspecError, sqlite3.Error
 
 
 def is_foreign(path: Path) -> bool:

@@ -1,7 +1,9 @@
 """What a file says of one process, in no profiler's terms. Each format's reader fills these in."""
 
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,6 +13,7 @@ from otel_gpu.schema import Direction, Fault, OperationType, Trigger
 
 Rows = NDArray[Any]
 Key = TypeVar("Key", bound=Hashable)
+Row = tuple[int, ...]
 Size = tuple[int, int, int]
 
 NONE = -1  # In any column that may lack a value.
@@ -86,8 +89,11 @@ class Table:
     def __len__(self) -> int:
         return len(self._bytes) // self._layout.itemsize
 
-    def extend(self, rows: Iterable[tuple[int, ...]]) -> None:
+    def extend(self, rows: Iterable[Row]) -> None:
         self._bytes += np.fromiter(rows, self._layout).data
+
+    def latest(self) -> int:
+        return int(np.frombuffer(self._bytes, self._layout)["end"].max(initial=0))
 
     def take(self) -> Rows:
         """Leaves it empty, so that the memory goes with the result."""
@@ -95,7 +101,17 @@ class Table:
         return np.frombuffer(taken, self._layout)
 
 
-@dataclass(eq=False)
+def add_rows(rows: Iterator[tuple[Table, Row]]) -> None:
+    """Each to its table. A database has those of all its processes in one."""
+    while batch := list(islice(rows, 1 << 14)):
+        by_table: dict[Table, list[Row]] = defaultdict(list)
+        for table, row in batch:
+            by_table[table].append(row)
+        for table, own in by_table.items():
+            table.extend(own)
+
+
+@dataclass
 class Activity:
     """Times are in nanoseconds since `epoch`, which is zero if the file has no time of day."""
 
@@ -128,7 +144,7 @@ class Activity:
         self.operators = Table(wide="start end", narrow="thread name")
 
     def device(self, number: int, name: str = "", id_: str = "") -> Device:
-        """Most files give no id. Every process may call its own GPU 0, so ours names the process."""
+        """Most files give no id. Any process may call its GPU 0, so ours names the process."""
         owner = (
             f"rank{self.rank}-" if self.rank is not None else f"pid{self.pid}-" if self.pid else ""
         )
@@ -146,7 +162,7 @@ def operation(
     size: int | None = None,
     number: int = NONE,
     operator: int = NONE,
-) -> tuple[int, ...]:
+) -> Row:
     """A row of `Activity.operations`."""
     stream = stream if stream is not None and 0 <= stream < 1 << 31 else NONE
     return start, end, call or NONE, size or 0, kind, device, stream, number, NONE, operator

@@ -8,11 +8,11 @@ the parser itself refuses every wrong one.
 import re
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from gzip import BadGzipFile
 from io import BufferedIOBase
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -20,10 +20,10 @@ Event = TypeVar("Event")
 
 BLOCK_BYTES = 1 << 20
 _LONGEST_PIECE = 64 << 20  # Of one event, and of what stands before or after the events.
-_EVENTS = re.compile(rb'"traceEvents"\s*:\s*\[')
+# The format also allows the array of events by itself.
+_EVENTS = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\[|"traceEvents"\s*:\s*\[')
 _NEXT_EVENT = re.compile(rb"\}\s*,\s*(?=\{)")
 _MOST_OBJECTS_IN_EVENT = 16
-# PyTorch copies names and stacks into the file without escaping them.
 _CONTROL_CHARACTERS = bytes.maketrans(bytes(range(1, 32)), b" " * 31)
 
 
@@ -41,6 +41,11 @@ def read_block(file: BufferedIOBase, size: int) -> bytes:
     return b"".join(pieces)
 
 
+def _repaired(text: bytes) -> bytes:
+    """PyTorch copies names and stacks into the file as they are, escaped or not, UTF-8 or not."""
+    return text.translate(_CONTROL_CHARACTERS).decode(errors="replace").encode()
+
+
 class _Document(msgspec.Struct):
     events: msgspec.Raw = msgspec.field(name="traceEvents")
 
@@ -52,16 +57,17 @@ class EventStream(Generic[Event]):
         self.rest = b"{}"  # The document, without most of its events.
         self.is_cut_off = False
         self._file = file
+        self._decode: Callable[[Any], list[Event]]
         self._decode = msgspec.json.Decoder(list[event], strict=False).decode  # type: ignore[valid-type]
         self._position = 0
 
     def __iter__(self) -> Iterator[list[Event]]:
-        text = self._read().removeprefix(BOM_UTF8)
+        text = self._read()
         while not (opening := _EVENTS.search(text)):
             if len(text) > _LONGEST_PIECE or not (block := self._read()):
                 raise ValueError("it has no traceEvents")
             text += block
-        head, text = text[: opening.end()], text[opening.end() :]
+        head, text = text[: opening.end()].removeprefix(BOM_UTF8), text[opening.end() :]
         while block := self._read():
             events, text = self._leading_events(text + block)
             yield events
@@ -76,20 +82,14 @@ class EventStream(Generic[Event]):
 
     def _parse(self, events: bytes) -> list[Event] | None:
         """None unless the text is whole events."""
-        array = b"[%b]" % events
-        try:
+        for prepare in bytes, _repaired:
             try:
-                return self._decode(array)
-            except UnicodeDecodeError:
-                return self._decode(array.decode(errors="replace"))
-            except msgspec.DecodeError as error:
-                if "invalid character" not in str(error):
-                    raise
-                return self._decode(array.translate(_CONTROL_CHARACTERS).decode(errors="replace"))
-        except msgspec.ValidationError as error:
-            raise ValueError(f"an event is not as PyTorch writes them: {error}") from None
-        except msgspec.DecodeError:
-            return None
+                return self._decode(prepare(b"[%b]" % events))
+            except msgspec.ValidationError as error:
+                raise ValueError(f"an event is not as PyTorch writes them: {error}") from None
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                continue
+        return None
 
     def _leading_events(self, text: bytes) -> tuple[list[Event], bytes]:
         """Most of the whole events at its start, and what follows them."""
@@ -110,18 +110,24 @@ class EventStream(Generic[Event]):
             events += leading
             more = bool(leading)
         # Of whole events, at most one is left.
-        text = text.translate(_CONTROL_CHARACTERS).rstrip(b"\0")
+        position = self._position - len(text)
+        head, text = _repaired(head), _repaired(text.rstrip(b"\0"))  # A crash may leave zeros.
+        is_array = head.strip() == b"["
         try:
-            document = msgspec.json.decode(head + text, type=_Document)
+            if is_array:
+                array = msgspec.json.decode(head + text, type=msgspec.Raw)
+            else:
+                array = msgspec.json.decode(head + text, type=_Document).events
         except msgspec.DecodeError as error:
             if "truncated" not in str(error) or len(text) > _LONGEST_PIECE:
-                position = self._position - len(text)
                 raise ValueError(f"it is not JSON after byte {position:,}") from None
             self.is_cut_off = True
-            self.rest = head + b"]}"
+            self.rest = b"{}" if is_array else head + b"]}"
             return events + self._whole_event(text)
-        self.rest = head + text
-        return events + (self._parse(bytes(document.events)[1:-1]) or [])
+        self.rest = b"{}" if is_array else head + text
+        if (last := self._parse(bytes(array)[1:-1])) is None:
+            raise ValueError(f"it is not JSON after byte {position:,}")
+        return events + last
 
     def _whole_event(self, text: bytes) -> list[Event]:
         for brace in islice(re.finditer(rb"\}", text), _MOST_OBJECTS_IN_EVENT):

@@ -19,6 +19,7 @@ from otel_gpu.recording.foreign.activity import (
     Activity,
     Kind,
     Operator,
+    Row,
     Size,
     operation,
 )
@@ -29,6 +30,8 @@ from otel_gpu.recording.reader import Note
 PROFILER = "torch.profiler"
 _GZIP = b"\x1f\x8b"
 _SNIFFED_BYTES = 1 << 18
+_NAMED_EVENTS = re.compile(rb'\s*\{.*?"traceEvents"', re.DOTALL)
+_BARE_EVENTS = re.compile(rb'\s*\[\s*\{.*?"ph"', re.DOTALL)
 # Other programs write Chrome traces too, otel-gpu among them. These are Kineto's own.
 _MARKS = re.compile(
     rb'"(?:schemaVersion|deviceProperties|distributedInfo|External id|correlation)"\s*:'
@@ -48,8 +51,8 @@ def _open(path: Path) -> BufferedIOBase:
 def recognises(path: Path) -> bool:
     with _open(path) as file:
         start = read_block(file, _SNIFFED_BYTES).removeprefix(BOM_UTF8)
-    is_trace = start.lstrip().startswith(b"{") and b'"traceEvents"' in start
-    return is_trace and bool(_MARKS.search(start))
+    is_trace = _NAMED_EVENTS.match(start) or _BARE_EVENTS.match(start)
+    return bool(is_trace and _MARKS.search(start))
 
 
 def read(path: Path, note: Note) -> Iterator[Activity]:
@@ -65,8 +68,11 @@ def read(path: Path, note: Note) -> Iterator[Activity]:
 
 def _timed(events: list[Event]) -> Iterator[tuple[Event, int, int]]:
     """With their start and end. A double cannot hold microseconds since 1970 and a fraction."""
-    texts = b" ".join([event.ts for event in events]).replace(b'"', b"")
-    starts = np.fromstring(texts, np.longdouble, sep=" ") if events else np.empty(0)
+    texts = b" ".join([event.ts for event in events]).replace(b'"', b"").split()
+    try:
+        starts = np.array(texts, bytes).astype(np.longdouble)
+    except ValueError:
+        raise ValueError("an event's time is not a number") from None
     durations = np.array([event.dur for event in events])
     with np.errstate(invalid="ignore"):  # What does not fit comes out negative, and so invalid.
         first, length = (np.rint(each * 1000).astype(np.int64) for each in (starts, durations))
@@ -112,7 +118,7 @@ class _Reader:
         self._collectives.finish()
         return activity
 
-    def _operations(self, timed: Iterator[tuple[Event, int, int]]) -> Iterator[tuple[int, ...]]:
+    def _operations(self, timed: Iterator[tuple[Event, int, int]]) -> Iterator[Row]:
         kinds = self._activity.kinds
         for event, start, end in timed:
             args = event.args
@@ -153,7 +159,7 @@ class _Reader:
             shared_memory=args.shared_memory,
         )
 
-    def _calls(self, timed: Iterator[tuple[Event, int, int]]) -> Iterator[tuple[int, ...]]:
+    def _calls(self, timed: Iterator[tuple[Event, int, int]]) -> Iterator[Row]:
         activity = self._activity
         for event, start, end in timed:
             if activity.pid is None and isinstance(event.pid, int):
@@ -162,7 +168,7 @@ class _Reader:
             kind = vocabulary.kind_of_call(activity, event.name)
             yield start, end, event.args.correlation or NONE, activity.threads[event.tid], kind
 
-    def _operator_rows(self, timed: Iterator[tuple[Event, int, int]]) -> Iterator[tuple[int, ...]]:
+    def _operator_rows(self, timed: Iterator[tuple[Event, int, int]]) -> Iterator[Row]:
         activity = self._activity
         for event, start, end in timed:
             name, thread = event.name, activity.threads[event.tid]
@@ -176,7 +182,7 @@ class _Reader:
                 number = self._operators[name] = activity.operator_names[operator]
             yield start, end, thread, number
 
-    def _range(self, event: Event, start: int, end: int) -> tuple[int, ...]:
+    def _range(self, event: Event, start: int, end: int) -> Row:
         label = self._activity.labels[vocabulary.label_of(event.name)]
         return start, end, self._activity.threads[event.tid], label
 

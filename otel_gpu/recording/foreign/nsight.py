@@ -2,13 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from otel_gpu.recording.foreign import database, vocabulary
-from otel_gpu.recording.foreign.activity import NONE, Activity, Kind, Operator, operation
+from otel_gpu.recording.foreign.activity import (
+    NONE,
+    Activity,
+    Kind,
+    Operator,
+    Row,
+    Table,
+    add_rows,
+    operation,
+)
 from otel_gpu.recording.reader import Note
 from otel_gpu.schema import Direction, Fault, OperationType, Trigger
 
@@ -53,8 +62,6 @@ _TORCH_DETAILS = re.compile(r", (?:seq|op_id|sizes|stashed seq) = .*", re.DOTALL
 _TORCH_OPERATOR = re.compile(r"[a-z0-9_]+::.*|\w+Backward[0-9]*")
 _XLA_FIELD = re.compile(r"[#,](hlo_op|hlo_module|name)=([^,#]*)")
 
-Row = tuple[int, ...]
-
 
 def recognises(path: Path) -> bool:
     return database.has_table(path, "StringIds")
@@ -78,21 +85,10 @@ class _Reader:
         self._text = lru_cache(1 << 16)(self._look_up)
 
     def read(self) -> Iterator[Activity]:
-        for table, rows in (
-            ("operations", self._kernels()),
-            ("operations", self._copies()),
-            ("operations", self._others()),
-            ("calls", self._calls()),
-        ):
-            self._extend(table, rows)
-        for (activity, table), ranges in groupby(self._ranges(), lambda each: each[:2]):
-            getattr(activity, table).extend(row for _, _, row in ranges)
+        for rows in self._kernels(), self._copies(), self._others(), self._calls(), self._ranges():
+            add_rows(rows)
         self._describe_processes()
         return (self._processes.pop(key) for key in sorted(self._processes))
-
-    def _extend(self, table: str, rows: Iterable[tuple[Activity, Row]]) -> None:
-        for activity, own in groupby(rows, lambda each: each[0]):
-            getattr(activity, table).extend(row for _, row in own)
 
     def _look_up(self, id_: int | None) -> str:
         found = self._database.rows("SELECT value FROM StringIds WHERE id = ?", [id_]).fetchone()
@@ -101,14 +97,16 @@ class _Reader:
     def _of(self, global_id: int | None) -> Activity:
         return self._processes[_process_of(global_id)]
 
-    def _on_gpu(self, common: list[int], kind: Kind, size: int = 0) -> tuple[Activity, Row]:
+    def _on_gpu(self, common: Sequence[Any], kind: Kind, size: int = 0) -> tuple[Table, Row]:
         """`common` has the columns of `_OF_GPU`."""
         process, start, end, device, stream, call = common
         activity = self._of(process)
         number = activity.kinds[kind]
-        return activity, operation(start, end, number, device, call=call, stream=stream, size=size)
+        return activity.operations, operation(
+            start, end, number, device, call=call, stream=stream, size=size
+        )
 
-    def _kernels(self) -> Iterator[tuple[Activity, Row]]:
+    def _kernels(self) -> Iterator[tuple[Table, Row]]:
         shape = "gridX gridY gridZ blockX blockY blockZ registersPerThread"
         memory = "staticSharedMemory dynamicSharedMemory localMemoryPerThread?"
         columns = f"{_OF_GPU} mangledName? demangledName {shape} {memory}"
@@ -127,7 +125,7 @@ class _Reader:
             )
             yield self._on_gpu(row[:6], kind)
 
-    def _copies(self) -> Iterator[tuple[Activity, Row]]:
+    def _copies(self) -> Iterator[tuple[Table, Row]]:
         columns = f"{_OF_GPU} bytes copyKind srcKind? dstKind? migrationCause?"
         for *common, size, copy, source, target, cause in self._select(
             "CUPTI_ACTIVITY_KIND_MEMCPY", columns
@@ -144,7 +142,7 @@ class _Reader:
                 kind = vocabulary.copy(direction, memories)
             yield self._on_gpu(common, kind, size)
 
-    def _others(self) -> Iterator[tuple[Activity, Row]]:
+    def _others(self) -> Iterator[tuple[Table, Row]]:
         for *common, size in self._select("CUPTI_ACTIVITY_KIND_MEMSET", f"{_OF_GPU} bytes"):
             yield self._on_gpu(common, vocabulary.FILL, size)
         # Without --cuda-graph-trace=node, a graph's replay is one record.
@@ -155,22 +153,21 @@ class _Reader:
         ):
             activity = self._of(process)
             kind = activity.kinds[Kind(OperationType.PAGE_FAULT)]
-            yield activity, operation(start, end, kind, device, number=count)
+            yield activity.operations, operation(start, end, kind, device, number=count)
         for process, time in self._select("CUDA_UM_CPU_PAGE_FAULT_EVENTS", "globalPid start"):
             activity = self._of(process)
             kind = activity.kinds[Kind(OperationType.PAGE_FAULT, fault=Fault.CPU)]
-            yield activity, operation(time, time, kind, NONE)
+            yield activity.operations, operation(time, time, kind, NONE)
 
-    def _calls(self) -> Iterator[tuple[Activity, Row]]:
+    def _calls(self) -> Iterator[tuple[Table, Row]]:
         for thread, start, end, id_, name in self._select(
             "CUPTI_ACTIVITY_KIND_RUNTIME", "globalTid start end correlationId nameId"
         ):
             activity = self._of(thread)
             kind = vocabulary.kind_of_call(activity, self._text(name))
-            yield activity, (start, end, id_ or NONE, activity.threads[thread], kind)
+            yield activity.calls, (start, end, id_ or NONE, activity.threads[thread], kind)
 
-    def _ranges(self) -> Iterator[tuple[Activity, str, Row]]:
-        """Each with the table that it belongs in."""
+    def _ranges(self) -> Iterator[tuple[Table, Row]]:
         columns = "eventType globalTid domainId? start end text textId?"
         unasked = {
             (_process_of(thread), domain)
@@ -187,9 +184,9 @@ class _Reader:
                 activity.helpers.add(activity.threads[thread])
             name, operator = _meaning_of(name)
             if operator:
-                yield activity, "operators", (*row, activity.operator_names[operator])
+                yield activity.operators, (*row, activity.operator_names[operator])
             else:
-                yield activity, "ranges", (*row, activity.labels[vocabulary.label_of(name)])
+                yield activity.ranges, (*row, activity.labels[vocabulary.label_of(name)])
 
     def _describe_processes(self) -> None:
         select = self._select
@@ -200,12 +197,10 @@ class _Reader:
             activity.epoch, activity.host = epoch, host
             activity.pid, activity.program = key % (1 << _ID_BITS), programs.get(key) or ""
         for thread, name in select("ThreadNames", "globalTid nameId"):
-            activity = self._processes.get(_process_of(thread))
-            if activity and self._text(name).startswith("pt_autograd"):
-                activity.helpers.add(activity.threads[thread])
+            if self._text(name).startswith("pt_autograd"):
+                self._of(thread).helpers.add(self._of(thread).threads[thread])
         for thread, rank in select("MPI_RANKS", "globalTid rank"):
-            if activity := self._processes.get(_process_of(thread)):
-                activity.rank = rank
+            self._of(thread).rank = rank
         for activity in self._processes.values():
             self._name_devices(activity)
 

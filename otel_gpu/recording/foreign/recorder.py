@@ -55,7 +55,8 @@ class Trace(NamedTuple):
 def record(activity: Activity, profiler: str, folder: Path, stem: str, note: Note) -> None:
     """`activity` has operations, and is used up."""
     # Zero means "no time" further on, and a file with no time of day may well start there.
-    epoch = activity.epoch or 1
+    is_undated = activity.epoch + activity.operations.latest() < _YEAR_2001
+    epoch = activity.epoch + is_undated
     count = len(activity.operations)
     operations, ranges = _join(activity, epoch)
     timed = [rows for rows in (operations, ranges) if len(rows)]
@@ -63,8 +64,8 @@ def record(activity: Activity, profiler: str, folder: Path, stem: str, note: Not
     start = min((int(rows["start"].min()) for rows in timed), default=epoch)
     start = int(launches.min(where=launches > 0, initial=start))
     end = max((int(rows["end"].max()) for rows in timed), default=epoch)
-    if start < _YEAR_2001:
-        note("has no time of day, so its spans are dated January 1970 or soon after")
+    if is_undated:
+        note("has no time of day, so its spans are dated 1970")
 
     digest = hashlib.sha256(repr((activity.host, activity.pid, activity.rank)).encode())
     for rows in operations, ranges:
