@@ -21,7 +21,7 @@ try:
 except ImportError as error:
     raise ImportError("tables need pyarrow: pip install 'otel-gpu[arrow]'") from error
 
-_TIME = pa.timestamp("ns", "UTC")
+_TIME = pa.int64()  # Nanoseconds. As timestamps, they could not become Python's own without pandas.
 _SPAN = pa.schema(
     {
         **dict.fromkeys(["process", "kind", "name"], pa.string()),

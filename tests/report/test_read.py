@@ -25,7 +25,7 @@ def test_the_reports_tables_are_those_of_its_json(reading, job_report):
 def test_every_span_is_a_row_with_its_attributes(reading, job):
     table = reading.table("spans")
     assert len(table) == len(Data.from_recording(job).spans)
-    rows = by("span_id", table.drop_columns(["start", "end"]).to_pylist())
+    rows = by("span_id", table.to_pylist())
     gemm = next(row for row in rows.values() if row["name"] == "gemm")
     work = rows[gemm["parent_id"]]
     forward = rows[work["parent_id"]]
@@ -37,7 +37,7 @@ def test_every_span_is_a_row_with_its_attributes(reading, job):
 
 
 def test_every_step_is_a_row(reading):
-    rows = reading.table("steps").drop_columns(["start", "end"]).to_pylist()
+    rows = reading.table("steps").to_pylist()
     assert [(row["process"], row["number"]) for row in rows] == [
         (f"rank {rank}", number) for rank in (0, 1) for number in range(20)
     ]
@@ -53,7 +53,7 @@ def test_roll_ups_attributes_of_two_types_and_a_failure(record, folder):
                     request.set_status(trace.StatusCode.ERROR)
     """
     record(source, OTEL_GPU_MAX_SPANS_PER_TRACE="40")
-    rows = otel_gpu.read(folder).table("spans").drop_columns(["start", "end"]).to_pylist()
+    rows = otel_gpu.read(folder).table("spans").to_pylist()
     requests = [row for row in rows if row["name"] == "request"]
     assert [(row["id"], row["attribute.name"], row["failed"]) for row in requests] == [
         ("1", "mine", True),
