@@ -74,6 +74,10 @@ def report(
             metavar="FILE", parser=output_path, help="Write a Chrome trace; gzipped if named .gz."
         ),
     ] = None,
+    rocpd: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", parser=output_path, help="Write a database for ROCm's tools."),
+    ] = None,
     unified_memory: Annotated[
         Path | None,
         typer.Option(
@@ -99,7 +103,8 @@ def report(
     window = Window(start, end) if start or end else None
     with _plain_errors(path):
         recording = load(path.expanduser(), ranks=rank or (), pids=pid or (), window=window)
-        outputs.report(recording, as_json, top, outputs.Files(csv, html, perfetto, unified_memory))
+        files = outputs.Files(csv, html, perfetto, rocpd, unified_memory)
+        outputs.report(recording, as_json, top, files)
 
 
 def diff(

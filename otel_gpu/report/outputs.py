@@ -25,6 +25,7 @@ class Files(NamedTuple):
     csv: Path | None
     html: Path | None
     perfetto: Path | None
+    rocpd: Path | None
     unified_memory: Path | None
 
 
@@ -50,6 +51,11 @@ def report(recording: Recording, as_json: bool, top: int, files: Files) -> None:
 
         with _writing(files.perfetto):
             perfetto.write(recording, files.perfetto)
+    if files.rocpd:
+        from otel_gpu.report import rocpd
+
+        with _writing(files.rocpd):
+            rocpd.write(recording, files.rocpd)
 
     if as_json:
         print(data_files.as_json(contents.data(), notes=recording.notes))
@@ -58,7 +64,8 @@ def report(recording: Recording, as_json: bool, top: int, files: Files) -> None:
     else:
         terminal.print_report(contents, top)
     _say_all(recording.notes)
-    _say_all([f"wrote {path}" for path in (files.csv, files.html, files.perfetto) if path])
+    written = files.csv, files.html, files.perfetto, files.rocpd
+    _say_all([f"wrote {path}" for path in written if path])
 
 
 class Side(NamedTuple):
