@@ -9,7 +9,7 @@ import pytest
 from support import programs
 from support.steps import in_order, kernels
 
-pytestmark = pytest.mark.usefixtures("needs_pytorch")
+pytestmark = [pytest.mark.usefixtures("needs_pytorch"), pytest.mark.slow]
 
 ON = {"OTEL_GPU_OPERATIONS": " True"}
 MODEL = """

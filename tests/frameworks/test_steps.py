@@ -9,7 +9,7 @@ from support import programs
 from support.otlp import Data
 from support.steps import ONE_BATCH, in_order, kernels, lineage, phases, split, steps
 
-pytestmark = pytest.mark.usefixtures("needs_pytorch")
+pytestmark = [pytest.mark.usefixtures("needs_pytorch"), pytest.mark.slow]
 
 TWO_BATCHES = "data forward backward data forward backward optimizer"
 NO_DATA = "forward backward optimizer"

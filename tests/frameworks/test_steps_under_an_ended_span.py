@@ -4,7 +4,7 @@ import pytest
 
 from support.steps import in_order, kernels, lineage, steps
 
-pytestmark = pytest.mark.usefixtures("needs_pytorch")
+pytestmark = [pytest.mark.usefixtures("needs_pytorch"), pytest.mark.slow]
 
 PROGRAM = """
     import support.before_torch

@@ -80,6 +80,7 @@ def test_a_stalled_collector_does_not_hold_a_child_up(traced, receiver):
     assert got.stdout == "0\n"
 
 
+@pytest.mark.slow
 def test_200_forks_during_heavy_export(on_fake_cuda):
     got = on_fake_cuda(
         """

@@ -51,6 +51,7 @@ def test_a_gpu_that_is_never_idle_does_not_starve_export(on_fake_cuda, receiver,
     assert [got.owner(kernel) for kernel in got.operations] == ["step"] * int(launched)
 
 
+@pytest.mark.slow
 def test_memory_is_capped_behind_a_kernel_that_never_ends(on_fake_cuda):
     """Of six million launches, at about 100 bytes each, up to a million are remembered."""
     cap = 200e6

@@ -56,6 +56,7 @@ def test_delivery_resumes_after_a_restart(on_fake_cuda, receiver, tmp_path):
     assert (again.data.total("gpu.kernel.launches"), again.data.dropped) == (3, {})
 
 
+@pytest.mark.slow
 def test_memory_is_capped_and_every_span_is_delivered_or_counted(on_fake_cuda, receiver, tmp_path):
     def stall_until_back(signal, body):
         while not (tmp_path / "back").exists() and not receiver.closed.wait(0.01):
