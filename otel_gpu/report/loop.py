@@ -19,6 +19,7 @@ _COVERED = 0.9  # Spans with less of the busy time are a sample, which cannot pl
 _MAIN_SHARE = 0.5
 _START_UP_PACE = 0.5
 _START_UP_OPERATIONS = 0.25
+_SLOWEST_LINK = 1e9  # Bytes a second.
 
 
 class Gaps(NamedTuple):
@@ -118,8 +119,6 @@ def _of_training(loop: Loop, steps: Steps) -> Loop:
     """The tracer has split each step's time exactly."""
     later = slice(steps.warm_up, None)
     part = {name: float(times[later].sum()) for name, times in steps.parts.items()}
-    idle = steps.parts["idle"]
-    stalls = float((idle[steps.slow] - np.median(idle[later])).clip(0).sum())
     types = loop.device.process.by(Metric.OPERATION_DURATION, Attribute.OPERATION_TYPE)
     of_all = ratio(float(steps.operations[later].sum()), combine(types.values()).count) or 0
     loop = replace(
@@ -129,14 +128,14 @@ def _of_training(loop: Loop, steps: Steps) -> Loop:
         communication=part["communication"],
         copies=part["copy"],
     )
-    return _with_idle(loop, part["idle"], min(of_all, 1), stalls)
+    return _with_idle(loop, part["idle"], min(of_all, 1))
 
 
 def _of_spans(loop: Loop, work: Rows, requests: Rows) -> Loop:
     """The totals, less what the gpu.work spans of start-up hold."""
     work = work[np.argsort(work["start"])]
     steps, gaps = loop.steps, loop.gaps
-    if steps and steps.are_requests:
+    if steps and not steps.take_turns:
         start, end = int(steps.end[steps.warm_up - 1]), int(work["end"].max())
         inside = work["end"] > start
     elif steps:
@@ -184,15 +183,22 @@ def _with_busy(loop: Loop, of_time: float, of_bytes: float) -> Loop:
     return replace(loop, compute=compute, communication=exposed * of_time, copies=copies)
 
 
-def _with_idle(loop: Loop, idle: float, of_operations: float, stalls: float = 0.0) -> Loop:
+def _with_idle(loop: Loop, idle: float, of_operations: float) -> Loop:
     """Short gaps come with launches, so the loop has them as it has the operations."""
+    stalls = min(_idle_of_slow(loop.steps), idle) if loop.steps else 0.0
     short = min(loop.gaps.short.total * of_operations, idle - stalls)
     pauses = min(loop.gaps.recurring.total, idle - stalls - short)
     return replace(loop, short_gaps=short, pauses=pauses, stalls=idle - short - pauses)
 
 
+def _idle_of_slow(steps: Steps) -> float:
+    """Beyond that of a usual step."""
+    idle = steps.seconds - steps.busy
+    return float((idle[steps.slow] - np.median(idle[steps.warm_up :])).clip(0).sum())
+
+
 def _count_start_up(work: Rows) -> int:
-    """The leading gpu.work spans in which the GPU is mostly idle, and operations are rare."""
+    """The leading gpu.work spans with rare operations, in which the GPU idles or takes in data."""
     operations = np.nan_to_num(work["operations"])
     seconds = np.diff(work["start"], append=work["end"].max()).clip(1) / 1e9
     pace = operations / seconds
@@ -200,7 +206,7 @@ def _count_start_up(work: Rows) -> int:
     usual = pace[order[np.searchsorted(np.cumsum(operations[order]), operations.sum() / 2)]]
     starting = (
         (pace < _START_UP_PACE * usual)
-        & (work["busy"] < seconds / 2)
+        & ((work["busy"] < seconds / 2) | (work["size"] >= _SLOWEST_LINK * work["busy"]))
         & (np.cumsum(operations) <= _START_UP_OPERATIONS * operations.sum())
     )
     return int(np.cumprod(starting).sum())

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
 from otel_gpu import units
-from otel_gpu.report.analysis import Analysis
+from otel_gpu.report.analysis import Analysis, Program
 from otel_gpu.report.findings import Finding, kinds
 from otel_gpu.report.loop import LONG_GAP, Loop
+from otel_gpu.report.steps.causes import Reason
 from otel_gpu.report.table import Column, Record, Table
 
 IDLE = "idle"
@@ -16,9 +18,18 @@ _HELPER_SHARE = 0.1  # A device with less of the busiest one's work is no part o
 _MOSTLY = 0.5
 _FINDINGS_TOLD = 3
 _NOTABLE_SHARE = 0.05  # Of the wall time.
-_EXPLAIN_IDLE = {
-    kind.id for kind in (kinds.LAUNCH_BOUND, kinds.STARVED, kinds.NEEDLESS_WAITS, kinds.SLOW_STEPS)
+# For each part of a `Loop` but its kernels, the findings that can say why it is large.
+_EXPLAINED_BY = {
+    "idle": (kinds.LAUNCH_BOUND, kinds.STARVED, kinds.NEEDLESS_WAITS, kinds.SLOW_STEPS),
+    "communication": (kinds.SLOW_RANK,),
+    "copies": (kinds.PAGEABLE_COPIES, kinds.TINY_COPIES),
 }
+
+
+class _Lead(NamedTuple):
+    clause: str
+    advice: str
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,9 @@ class Verdict:
 def _where_time_went(loops: list[Loop], shares: list[tuple[str, float]]) -> str:
     seconds = [time for _, time in shares]
     ranked = sorted(zip(units.percentages(seconds), shares, strict=True), key=lambda e: -e[1][1])
-    parts = [f"{percent}% {label}" for percent, (label, _) in ranked if percent]
+    parts = [
+        f"{percent}% {'in ' * (label != IDLE)}{label}" for percent, (label, _) in ranked if percent
+    ]
     loop, whole = loops[0], units.seconds(sum(seconds))
     steps, between = loop.steps, ""
     if steps and steps.parts:
@@ -75,42 +88,53 @@ def _where_time_went(loops: list[Loop], shares: list[tuple[str, float]]) -> str:
         subject = f"Without start-up and other one-off pauses, the run took {whole}"
     else:
         subject = f"After start-up, the run took {whole}"
-    each = " on the GPU" if len(loops) == 1 else f" on the average of {len(loops):,} GPUs"
-    return f"{subject}{each}{between}: {units.listed(parts)}."
+    who = "the GPU spent" if len(loops) == 1 else f"the {len(loops):,} GPUs spent on average"
+    return f"{subject}{between}, which {who} {units.listed(parts)}."
 
 
 def _why(analysis: Analysis, loops: list[Loop], findings: list[Finding]) -> list[str]:
-    clauses = [finding.summary for finding in findings[:_FINDINGS_TOLD]]
-    advice, seconds = (findings[0].kind.advice, findings[0].seconds) if findings else ("", 0.0)
-    is_idle = sum(loop.idle for loop in loops) > _MOSTLY * sum(loop.seconds for loop in loops)
-    if is_idle and not any(each.kind.id in _EXPLAIN_IDLE for each in findings[:_FINDINGS_TOLD]):
-        clause, its_advice, its_seconds = _largest_idle_part(analysis, loops)
-        clauses.append(clause)
-        if not findings:
-            advice, seconds = its_advice, its_seconds
-    if not clauses:
+    told = findings[:_FINDINGS_TOLD]
+    # What ends a run matters whatever time it has taken so far.
+    leads = [_Lead(f.summary, f.kind.advice, 0 if f.is_fatal else f.seconds) for f in told]
+    if loops and (rest := _unexplained(analysis, loops, {each.kind.id for each in told})):
+        # A faster kernel is no help to a GPU that mostly waits.
+        is_first = bool(told and rest.advice) and 0 < leads[0].seconds < rest.seconds / 2
+        leads.insert(0 if is_first else len(leads), rest)
+    if not leads:
         return ["Nothing stands out."] if loops else []
-    sentences = [units.sentence("; ".join(clauses))]
-    if advice:
-        first = advice.split(". ")[0].rstrip(".")
-        stake = f", with {units.seconds(seconds)} at stake" if seconds else ""
-        sentences.append(f"Try this first{stake}: {first[0].lower()}{first[1:]}.")
+    sentences = [units.sentence("; ".join(lead.clause for lead in leads))]
+    if advice := leads[0].advice.split(". ")[0].rstrip("."):
+        stake = f", with {units.seconds(leads[0].seconds)} at stake" if leads[0].seconds else ""
+        sentences.append(f"Try this first{stake}: {advice[0].lower()}{advice[1:]}.")
     return sentences
 
 
-def _largest_idle_part(analysis: Analysis, loops: list[Loop]) -> tuple[str, str, float]:
-    """A clause, advice and the seconds at stake, for idle time that no finding accounts for."""
+def _unexplained(analysis: Analysis, loops: list[Loop], told: set[str]) -> _Lead | None:
+    """For a GPU that mostly runs no kernel, its largest other part, unless a finding covers it."""
+
+    def mean(part: str) -> float:
+        return fmean(getattr(loop, part) for loop in loops)
+
+    largest = max(_EXPLAINED_BY, key=mean)
+    if mean(largest) <= _MOSTLY * mean("seconds") or told & {k.id for k in _EXPLAINED_BY[largest]}:
+        return None
+    if largest == "communication":
+        return _Lead("no kernel runs beside those collectives", kinds.FOR_EXPOSED, mean(largest))
+    if largest == "copies":
+        advice = kinds.FOR_REASON[Reason.COPIES]
+        return _Lead("no kernel runs beside those copies", advice, mean(largest))
     program = analysis.programs[loops[0].process_index]
-    limit = f"{LONG_GAP * 1e3:g} ms"
-    pauses = kinds.FOR_PAUSES[program]
-    parts = [
-        (f"in gaps of under {limit} between operations", kinds.FOR_LAUNCHES[program], "short_gaps"),
-        (f"in pauses of {limit} or more, with no work from the host", pauses, "pauses"),
-        ("in a few long pauses, with no work from the host", pauses, "stalls"),
-        ("when there is no request to serve, so the GPU has room for more", "", "no_request"),
-    ]
-    seconds, where, advice = max(
-        (fmean(getattr(loop, part) for loop in loops), where, advice)
-        for where, advice, part in parts
+    limit, for_pauses = f"{LONG_GAP * 1e3:g} ms", kinds.FOR_PAUSES[program]
+    idle = {
+        "short_gaps": (f"in gaps of under {limit} between operations", kinds.FOR_LAUNCHES[program]),
+        "pauses": (f"in pauses of {limit} or more, with no work from this process", for_pauses),
+        "stalls": ("in a few long pauses, with no work from this process", for_pauses),
+        "no_request": ("spent with no request to serve, so the GPU has room for more", ""),
+    }
+    if program is Program.SERVER and loops[0].start is None:
+        idle["pauses"] = f"in pauses of {limit} or more, as between requests", ""
+    part = max(idle, key=mean)
+    where, advice = idle[part]
+    return _Lead(
+        f"about {units.seconds(mean(part))} of the idle time is {where}", advice, mean(part)
     )
-    return f"about {units.seconds(seconds)} of the idle time is {where}", advice, seconds

@@ -177,9 +177,13 @@ def run_command(*arguments, exit_code=0):
     return result
 
 
+def report_of(folder, **choice):
+    return Report.of(load(folder, **choice))
+
+
 def tables(folder, **choice):
     """As --json gives them, without starting the command."""
-    return {table.key: table.records() for table in Report.of(load(folder, **choice)).data()}
+    return {table.key: table.records() for table in report_of(folder, **choice).data()}
 
 
 def by(key, rows):

@@ -1,7 +1,9 @@
 """Each finding has a program that shows it, and one much like it that does not."""
 
 import pytest
-from report.recordings import by, record_ranks, tables
+from report.recordings import by, record_ranks, report_of, tables
+
+from otel_gpu import units
 
 
 @pytest.fixture
@@ -39,7 +41,8 @@ def test_starved_even_with_no_span_sampled(findings):
     )
     assert list(found) == ["starved"]
     assert found["starved"]["seconds"] == pytest.approx(20 * 8e-3, rel=0.02)
-    assert "median length is 8.00 ms" in found["starved"]["evidence"]
+    assert "in ones of 8.00 ms or more" in found["starved"]["evidence"]
+    assert "DataLoader" not in found["starved"]["advice"]
 
 
 def test_the_span_that_starves_it_is_named(findings):
@@ -84,8 +87,11 @@ def test_needless_synchronisation(findings):
     assert "300 times for 3,000 operations" in found["needless_synchronisation"]["evidence"]
 
 
-def test_a_wait_for_each_step_is_not_needless(findings):
+def test_a_wait_for_each_step_is_not_needless_and_the_idle_time_is_still_explained(
+    findings, folder
+):
     assert not findings(LOOP.format(25))
+    assert "of the idle time is in gaps of under 1 ms" in report_of(folder).verdict.text
 
 
 UPLOADS = "for _ in range(20): copy(800, 8_000_000, pinned={}), kernel(800, blocks=1024)"
@@ -132,6 +138,37 @@ def test_cold_or_tuned_kernels_may_have_low_occupancy(findings):
         for _ in range(20):
             kernel(900, "wide", blocks=4096), kernel(900, "sgemm", blocks=4), kernel(150, blocks=1)
     """)
+
+
+CONVOLUTIONS = """
+    for _ in range(30):
+        kernel(200, {!r}, blocks=1024), kernel(500, {!r}, blocks=1024), kernel(300, blocks=1024)
+"""
+
+
+def test_layout_conversions_and_fp32_products(findings):
+    found = findings(CONVOLUTIONS.format("nchwToNhwcKernel", "ampere_sgemm_128x64_nn"))
+    assert list(found) == ["fp32_products", "layout_conversions"]
+    assert "took 15.0 ms, which is 50% of all kernel time" in found["fp32_products"]["evidence"]
+    assert "took 6.00 ms, which is 20% of all" in found["layout_conversions"]["evidence"]
+
+
+def test_kernels_that_only_name_a_layout_or_use_tf32(findings):
+    product = "sm80_xmma_fprop_implicit_gemm_indexed_tf32f32_tf32f32_f32_nhwckrsc_nchw"
+    assert not findings(CONVOLUTIONS.format("max_pool_backward_nchw", product))
+
+
+def test_a_faster_kernel_is_not_the_first_thing_to_try_on_a_gpu_that_mostly_copies(
+    findings, folder
+):
+    source = "for _ in range(30): copy(1000, 10**7, pinned=1), kernel(100, 'ampere_sgemm_32x32_nn')"
+    assert list(findings(source)) == ["fp32_products"]
+    assert "with 30.0 ms at stake: copy less" in report_of(folder).verdict.text
+
+
+def test_rounded_shares_add_up():
+    assert units.percentages([1, 1, 1]) == [34, 33, 33]
+    assert units.percentages([49.5, 49.5, 1]) == [50, 49, 1]
 
 
 RANK = """

@@ -42,6 +42,10 @@ class Finding:
     summary: str
 
     @property
+    def is_fatal(self) -> bool:
+        return self.kind.id in _FATAL
+
+    @property
     def where(self) -> str:
         more = len(self.places) - _PLACES_NAMED
         return "; ".join(self.places[:_PLACES_NAMED]) + f" and {more} more" * (more > 0)

@@ -1,6 +1,7 @@
 """What ends a run, or will: a failure, a hang, and memory that keeps growing."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from otel_gpu.report.findings import kinds
 from otel_gpu.report.findings.kinds import Occurrence
 from otel_gpu.report.loop import Loop
 from otel_gpu.report.steps import Steps, outliers
+from otel_gpu.report.steps.reading import SERVING
 from otel_gpu.report.tables.collectives import job_of
 from otel_gpu.schema import (
     Attribute,
@@ -24,6 +26,7 @@ from otel_gpu.schema import (
     TelemetryMetric,
 )
 
+_MOST_NAMES = 100
 _CUT_SHORT = 0.5  # Of the fewest operations that the phase has had.
 _STUCK = 30.0
 _SILENCE = 120.0
@@ -50,36 +53,40 @@ def failures(analysis: Analysis) -> Iterator[Occurrence]:
 
 
 def _failed_spans(analysis: Analysis) -> Iterator[Occurrence]:
-    """The outermost ones with GPU work. An error that the program handled is not a failure."""
+    """Steps, requests and roots. An error that the program handled below them is no failure."""
     spans = analysis.recording.spans
     rows = spans.application
     if not rows["failed"].any():
         return
-    has_work = with_ancestors(spans.launchers, spans.parents)
     keys = rows["process"].astype(np.int64) * len(spans.texts) + rows["name"]
-    counts = spans.parents < 0
+    # By name, as a request may fail before its first launch.
+    uses_gpu = np.isin(keys, keys[with_ancestors(spans.launchers, spans.parents)])
+    untold = rows["failed"] & (spans.parents < 0) & (uses_gpu | np.isin(rows["kind"], SERVING))
     for steps in analysis.steps:
-        counts[steps.span] = True
-    # A request may fail before its first launch.
-    failed = np.flatnonzero(rows["failed"] & counts & np.isin(keys, keys[has_work]))
-    # An error that passes through a step and on through the span around it is told once.
-    failed = failed[~with_ancestors(spans.parents[failed], spans.parents)[failed]]
-    for key, chosen in groups(keys[failed]):
-        places = failed[chosen][np.argsort(rows["start"][failed[chosen]])]
-        first, name = rows[places[0]], spans.texts[rows["name"][places[0]]]
-        process = analysis.recording.processes[first["process"]]
-        calls = np.count_nonzero(keys == key)
-        summary = f'{len(places):,} of {calls:,} calls of "{name}" failed'
-        if calls == 1:
-            summary = f'"{name}" failed'
-        for steps in analysis.steps:
-            if (steps.process, steps.name) == (process, name) and steps.failed.sum() == len(places):
-                summary = f'{steps.named(np.flatnonzero(steps.failed))} of "{name}" failed'
-        error = spans.texts[first["error"]].strip().partition("\n")[0]
-        said = f" The {'first ' * (len(places) > 1)}error was: {error}" if error else ""
-        seconds = float((rows["end"] - rows["start"])[places].sum()) / 1e9
-        place = f'{process.label}, "{name}"'
-        yield Occurrence(kinds.FAILURE, place, seconds, units.sentence(summary) + said, summary)
+        if len(failed := np.flatnonzero(steps.failed)):
+            # An error that goes on through the span around the step is told once.
+            untold &= ~with_ancestors(steps.span[failed], spans.parents)
+            summary = f"{steps.named(failed)} failed"
+            yield _of_failed(analysis.recording, steps.span[failed], steps.name, summary)
+    failed = np.flatnonzero(untold)
+    for _, chosen in islice(groups(keys[failed]), _MOST_NAMES):
+        name = spans.texts[rows["name"][failed[chosen[0]]]]
+        summary = f'"{name}" failed' + f" {len(chosen):,} times" * (len(chosen) > 1)
+        yield _of_failed(analysis.recording, failed[chosen], name, summary)
+
+
+def _of_failed(recording: Recording, places: Rows, name: str, summary: str) -> Occurrence:
+    rows = recording.spans.application[places]
+    first = rows[rows["start"].argmin()]
+    error = recording.spans.texts[first["error"]].strip().partition("\n")[0]
+    said = f" The {'first ' * (len(rows) > 1)}error was: {error}" if error else ""
+    return Occurrence(
+        kinds.FAILURE,
+        f'{recording.processes[first["process"]].label}, "{name}"',
+        float((rows["end"] - rows["start"]).sum()) / 1e9,
+        units.sentence(summary) + said,
+        f"{summary} ({error})" if error else summary,
+    )
 
 
 def _cut_short(steps: Steps, spans: Spans) -> Occurrence | None:
@@ -134,7 +141,7 @@ def _stuck_collectives(recording: Recording) -> Iterator[Occurrence]:
 def _silence(loop: Loop) -> Occurrence | None:
     """A process that lives on, and whose steps have stopped. A server may well be quiet."""
     steps, process = loop.steps, loop.device.process
-    if not steps or not steps.is_numbered or len(steps) < outliers.FEWEST:
+    if not (steps and steps.take_turns and steps.is_numbered) or len(steps) < outliers.FEWEST:
         return None
     captured = process.amount(Metric.CAPTURE_TIME).total
     if captured < _ALWAYS_CAPTURED * (process.end - process.start) / 1e9:
@@ -185,15 +192,15 @@ def _course_of_memory(loop: Loop, spans: Spans) -> tuple[float, Rows] | None:
     rows = rows[rows["type"] == spans.text_index(OperationType.ALLOCATION)]
     rows = rows[(rows["process"] == loop.process_index) & (rows["device"] == spans.text_index(id_))]
     # Spans are budgeted. Where every allocation has one, they tell more than a reading each 5 s.
-    if len(rows) == process.amount(Metric.MEMORY_OPERATIONS, id_).total and loop.steps:
-        steps = loop.steps
-        if len(steps) < outliers.FEWEST:
-            return None
+    has_all = 0 < len(rows) == process.amount(Metric.MEMORY_OPERATIONS, id_).total
+    if has_all and (steps := loop.steps) and len(steps) >= outliers.FEWEST:
         marks = steps.start[_quarters(steps.warm_up, len(steps) - 1)]
         sizes = np.nan_to_num(rows["memory"]).astype(float)
         changes = np.where(rows["name"] == spans.text_index("free"), -sizes, sizes)
         levels = np.array([changes[rows["end"] <= mark].sum() for mark in marks])
         return float(marks[-1] - marks[0]) / 1e9, levels
+    if not loop.steps and loop.copies > loop.compute:
+        return None  # A model that is being loaded grows too.
     # The last reading is taken at exit, when the program may have freed everything.
     readings = _readings(loop, Metric.MEMORY_USAGE)[:-1]
     readings = readings[readings[:, 0] >= (loop.start or 0)]

@@ -68,8 +68,9 @@ def starved(loop: Loop, analysis: Analysis) -> Occurrence | None:
     elif loop.pauses < loop.short_gaps:
         return None  # They are the long tail of the gaps between launches.
     else:
-        median = units.seconds(gaps.recurring.quantile(0.5) or 0)
-        evidence += f" Their median length is {median}."
+        evidence += (
+            f" Half of that is in ones of {units.seconds(gaps.recurring.typical())} or more."
+        )
     return Occurrence(
         kinds.STARVED.advising(advice), loop.device.place, loop.pauses, evidence, summary
     )

@@ -87,7 +87,7 @@ def fp32_products(loop: Loop, _: Analysis) -> Occurrence | None:
     found = _matching(loop, _FP32)
     if not found or found.share < _FP32_SHARE or found.time.typical() < _SHORTEST_PRODUCT:
         return None
-    summary = f"fp32 products take {units.share(found.share)} of kernel time"
+    summary = f"products in fp32 take {units.share(found.share)} of kernel time"
     return Occurrence(
         kinds.FP32_PRODUCTS, loop.device.place, found.time.total, _evidence(found), summary
     )

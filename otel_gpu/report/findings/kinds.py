@@ -115,6 +115,10 @@ FOR_DATA = (
     "Load batches further ahead, with more DataLoader workers or a larger prefetch_factor. "
     "Look for samples that are slow to read, and set persistent_workers=True if epochs start late."
 )
+FOR_EXPOSED = (
+    "Overlap collectives with compute, or give each rank more work between them. Check also that "
+    "they use the fastest link; the table of collectives has their bandwidth."
+)
 FOR_PAUSES = {
     Program.TRAINING: "Move the host's work out of the step, or do it while the GPU runs. Look at "
     "preparing batches, logging and waiting for results; a span around each tells them apart.",

@@ -76,7 +76,7 @@ def late_ranks(analysis: Analysis) -> LateRanks:
 def _jobs(analysis: Analysis) -> Iterator[_Job]:
     alike: dict[tuple[str, str], list[Steps]] = defaultdict(list)
     for steps in analysis.steps:
-        if steps.process.rank is not None and not steps.are_requests and steps.communication.any():
+        if steps.process.rank is not None and steps.take_turns and steps.communication.any():
             alike[collectives.job_of(steps.process), steps.name].append(steps)
     for ranks in alike.values():
         one_run = len({steps.process.rank for steps in ranks}) == len(ranks) > 1

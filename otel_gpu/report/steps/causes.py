@@ -74,7 +74,12 @@ def _host_times(steps: Steps, places: Rows) -> dict[str, float]:
     is_child = steps.descendants.step_of[members] != members
     parents = np.searchsorted(members, spans.parents[members[is_child]])
     own = (lengths - np.bincount(parents, lengths[is_child], len(members))[: len(members)]).clip(0)
-    return {spans.texts[name]: own[at].sum() / len(places) for name, at in groups(rows["name"])}
+    of_children = own[is_child]
+    times = {steps.name: own[~is_child].sum() / len(places)}
+    for name, at in groups(rows["name"][is_child]):
+        text = spans.texts[name]
+        times[text] = times.get(text, 0) + of_children[at].sum() / len(places)
+    return times
 
 
 def explain_each(steps: Steps, places: Rows) -> list[Cause]:

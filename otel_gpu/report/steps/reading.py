@@ -1,5 +1,8 @@
 """Picks the spans that are steps or requests, and sums the GPU work under each."""
 
+import re
+from typing import NamedTuple
+
 import numpy as np
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
@@ -12,14 +15,26 @@ SERVING = Span.SPAN_KIND_SERVER, Span.SPAN_KIND_CONSUMER
 _FEWEST_REPEATS = 5
 _MOST_NAMES = 20  # For each process. More are reached where names hold ids.
 _OVERLAPPING_SHARE = 0.1
+_REQUEST = re.compile(r"^(GET|POST|PUT|PATCH|DELETE)\b|[Rr]equest")
+_COUNTED = re.compile(r"(.*[^\W\d_])[ _#:=-]*([0-9]{1,15})")
+
+
+class _Names(NamedTuple):
+    """Of the application spans. "iteration 7" has the name "iteration", and the number 7."""
+
+    keys: Rows  # Equal for the spans of one name in one process.
+    numbers: Rows
+    texts: list[str]  # A key, modulo their count, is a place among them.
 
 
 def read_steps(recording: Recording) -> list[Steps]:
     """By process, and in each the name with most GPU time first."""
     spans = recording.spans
     application = spans.application
-    keys = application["process"].astype(np.int64) * len(spans.texts) + application["name"]
-    descendants = Descendants(spans, _outermost(_candidates(spans, keys), spans.parents))
+    has_work = with_ancestors(spans.launchers, spans.parents)
+    names = _names(spans, has_work)
+    keys = names.keys
+    descendants = Descendants(spans, _outermost(_candidates(spans, keys, has_work), spans.parents))
     places = np.flatnonzero(descendants.step_of == np.arange(len(application)))
     places = places[np.lexsort((application["start"][places], keys[places]))]
     # Each gpu.work's step, as a place in `places`. The cell after the last is for those with none.
@@ -29,19 +44,37 @@ def read_steps(recording: Recording) -> list[Steps]:
     sums = _sum_work(spans.work, cells, len(places))
 
     distinct, firsts, counts = np.unique(keys[places], return_index=True, return_counts=True)
-    processes = distinct // len(spans.texts)
+    processes = distinct // len(names.texts)
     ranked = np.lexsort((-np.add.reduceat(sums["busy"], firsts), processes))
     ranked = ranked[np.arange(len(ranked)) - np.searchsorted(processes, processes) < _MOST_NAMES]
     return [
-        _steps(recording, descendants, places[each], {k: v[each] for k, v in sums.items()})
+        _steps(recording, descendants, names, places[each], {k: v[each] for k, v in sums.items()})
         for each in map(slice, firsts[ranked], (firsts + counts)[ranked])
     ]
 
 
-def _candidates(spans: Spans, keys: Rows) -> Rows:
+def _names(spans: Spans, has_work: Rows) -> _Names:
+    application = spans.application
+    processes, names = application["process"].astype(np.int64), application["name"]
+    # "layer 7" comes again in every step, and is left as it is.
+    distinct, counts = np.unique(
+        (processes * len(spans.texts) + names)[has_work], return_counts=True
+    )
+    of_keys = distinct % len(spans.texts)
+    stem_of, number_of = np.arange(len(spans.texts)), np.full(len(spans.texts), -1)
+    stems: dict[str, int] = {}
+    for name in np.setdiff1d(of_keys, of_keys[counts > 1]).tolist():
+        if counted := _COUNTED.fullmatch(spans.texts[name]):
+            stem_of[name] = len(spans.texts) + stems.setdefault(counted[1], len(stems))
+            number_of[name] = int(counted[2])
+    texts = [*spans.texts, *stems]
+    numbers = np.where(application["number"] >= 0, application["number"], number_of[names])
+    return _Names(processes * len(texts) + stem_of[names], numbers, texts)
+
+
+def _candidates(spans: Spans, keys: Rows, has_work: Rows) -> Rows:
     """Spans with GPU work that are marked as a step or a request, or whose name repeats."""
     application = spans.application
-    has_work = with_ancestors(spans.launchers, spans.parents)
     numbered = application["number"] >= 0
     marked = has_work & (numbered | np.isin(application["kind"], SERVING))
     _, names, counts = np.unique(keys[has_work], return_inverse=True, return_counts=True)
@@ -87,25 +120,31 @@ def _sum_work(work: Rows, cells: Rows, count: int) -> dict[str, Rows]:
 
 
 def _steps(
-    recording: Recording, descendants: Descendants, places: Rows, sums: dict[str, Rows]
+    recording: Recording,
+    descendants: Descendants,
+    names: _Names,
+    places: Rows,
+    sums: dict[str, Rows],
 ) -> Steps:
+    # A training step with no split has put nothing on a device, as when its loader had run out.
+    if (is_split := sums["split_devices"] > 0).any():
+        places, sums = places[is_split], {key: cells[is_split] for key, cells in sums.items()}
     rows = recording.spans.application[places]
     start, end = rows["start"], rows["end"]
-    name = recording.spans.texts[rows["name"][0]]
-    is_numbered = bool((rows["number"] >= 0).all())
-    are_requests = not is_numbered and _are_requests(rows, name)
+    name, numbers = names.texts[names.keys[places[0]] % len(names.texts)], names.numbers[places]
+    is_numbered = bool((numbers >= 0).all())
+    are_requests = bool(np.isin(rows["kind"], SERVING).any() or _REQUEST.search(name))
+    overlap = bool(np.count_nonzero(start[1:] < end[:-1]) > _OVERLAPPING_SHARE * len(rows))
     busy, communication = sums["busy"], sums["exposed"]
     parts = {}
-    if (is_split := sums["split_devices"] > 0).any():
+    if is_split.any():
         parts = {part: sums[part] for part in STEP_PARTS}
-        # A step that put nothing on a device, and so has no split, was idle throughout.
-        parts["idle"] = np.where(is_split, parts["idle"], (end - start) / 1e9)
         seconds = np.sum(list(parts.values()), axis=0)
         busy, communication = seconds - parts["idle"], parts["communication"]
-        start = np.where(is_split, sums["split_start"], start)
+        start = sums["split_start"]
         end = start + np.rint(seconds * 1e9).astype(np.int64)
     else:
-        if not are_requests:
+        if not are_requests and not overlap:
             end = np.maximum.accumulate(np.maximum(end, sums["work_end"]))
             start = np.maximum(start, np.append(0, end[:-1]))
         seconds = (end - start) / 1e9
@@ -115,9 +154,10 @@ def _steps(
         process_index=process,
         name=name,
         are_requests=are_requests,
+        overlap=overlap and not parts,
         is_numbered=is_numbered,
         span=places,
-        number=rows["number"] if is_numbered else np.arange(len(rows)),
+        number=numbers if is_numbered else np.arange(len(rows)),
         start=start,
         end=end,
         seconds=seconds,
@@ -129,13 +169,4 @@ def _steps(
         failed=rows["failed"],
         parts=parts,
         descendants=descendants,
-    )
-
-
-def _are_requests(rows: Rows, name: str) -> bool:
-    overlapping = np.count_nonzero(rows["start"][1:] < rows["end"][:-1])
-    return bool(
-        np.isin(rows["kind"], SERVING).any()
-        or overlapping > _OVERLAPPING_SHARE * len(rows)
-        or "request" in name.lower()
     )

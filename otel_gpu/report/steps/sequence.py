@@ -34,13 +34,14 @@ class Steps:
     """Every array has one cell for each step, in the order in which they began.
 
     A GPU runs behind its host. So a step lasts from when the one before it has finished on both,
-    until it has itself. Requests may overlap, and each lasts as long as its span.
+    until it has itself. Requests, and others that overlap, each last as long as their span.
     """
 
     process: Process
     process_index: int  # Among the recording's.
     name: str
     are_requests: bool
+    overlap: bool  # Whether they run side by side, as on several threads.
     is_numbered: bool
     span: Rows  # Its place in `Spans.application`.
     number: Rows  # Its own, or else its place in the order, from 0.
@@ -61,7 +62,12 @@ class Steps:
 
     @property
     def noun(self) -> str:
-        return "request" if self.are_requests else "step"
+        return "request" if self.are_requests else "call" if self.overlap else "step"
+
+    @property
+    def take_turns(self) -> bool:
+        """Whether they are the rounds of one loop."""
+        return not self.are_requests and not self.overlap
 
     @cached_property
     def warm_up(self) -> int:
