@@ -1,5 +1,7 @@
 """Work that is long, endless or very plentiful. benchmarks/soak.py goes on for longer.
 
+import pytest
+
 The rules that go by age are tested in tests/unit, on a clock that need not be waited for.
 """
 
