@@ -13,6 +13,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "recording/attribute_sets.h"
 #include "recording/span_fields.h"
 #include "recording/trace_events.h"
 
@@ -22,10 +23,12 @@ namespace otel_gpu::python {
 namespace {
 
 using namespace recording::span_fields;
+using recording::AttributeSets;
 using recording::ProtoField;
 using recording::ProtoReader;
 
 using Places = nb::ndarray<const std::uint64_t, nb::shape<-1, 4>, nb::device::cpu>;
+using Flags = nb::ndarray<const bool, nb::shape<-1>, nb::device::cpu>;
 
 constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
 constexpr std::size_t kLongestError = 200;  // A status message may hold a whole stack trace.
@@ -62,6 +65,11 @@ nb::object text_of(std::string_view bytes) {
   return nb::steal(text);
 }
 
+template <class Items>
+nb::bytes bytes_of(const Items& items) {
+  return nb::bytes(items.data(), items.size() * sizeof(typename Items::value_type));
+}
+
 // Turns spans into rows of eight-byte cells: those of `Cell`, then the attributes that are numbers,
 // then those that are texts. A text is its index in `texts`, where zero is the empty one.
 class SpanReader {
@@ -84,7 +92,7 @@ class SpanReader {
                 row[kScopeCell] = intern(scope);
                 ProtoReader::each(span, [&](const ProtoField& field) { fill(row, field); });
               });
-    return nb::bytes(rows.data(), rows.size() * sizeof(std::uint64_t));
+    return bytes_of(rows);
   }
 
   [[nodiscard]] nb::list texts(std::size_t first) const {
@@ -164,6 +172,18 @@ std::pair<nb::object, std::size_t> trace_events(const nb::bytes& request, const 
   return {text_of(events.text()), used};
 }
 
+// Returns an entry for each span that is `wanted`, the lines that are new, and how many of `wanted`
+// the request used.
+nb::tuple add_attributes(AttributeSets& sets, const nb::bytes& request, const Flags& wanted) {
+  std::vector<AttributeSets::Entry> entries;
+  std::size_t used = 0;
+  each_span({request.c_str(), request.size()}, [&](std::string_view, std::string_view span) {
+    if (used == wanted.shape(0)) throw std::invalid_argument("it changed while it was read");
+    if (wanted(used++)) entries.push_back(sets.add(span));
+  });
+  return nb::make_tuple(bytes_of(entries), bytes_of(sets.take_lines()), used);
+}
+
 }  // namespace
 
 void define_span_reader(nb::module_& module) {
@@ -171,6 +191,10 @@ void define_span_reader(nb::module_& module) {
       .def(nb::init<std::vector<std::string>, std::vector<std::string>>())
       .def("rows", &SpanReader::rows)
       .def("texts", &SpanReader::texts);
+  nb::class_<AttributeSets>(module, "AttributeSets")
+      .def(nb::init<std::size_t>())
+      .def("add", add_attributes)
+      .def("measurements", [](const AttributeSets& sets) { return bytes_of(sets.measurements()); });
   module.def("trace_events", trace_events);
 }
 

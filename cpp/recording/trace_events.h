@@ -27,12 +27,7 @@ class OTEL_GPU_API TraceEvents {
   void open_slice(std::uint64_t thread, std::string_view name, std::uint64_t start,
                   std::uint64_t length);
   void add_arguments(std::string_view span);
-  void add_array(std::string_view array);
-  void add_scalar(std::string_view value);
-  void add_string(std::string_view text);
   void add_microseconds(std::uint64_t nanoseconds);
-  template <class Number>
-  void add_number(Number number);
 
   std::uint64_t process_;
   std::uint64_t origin_;
