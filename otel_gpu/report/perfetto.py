@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 from otel_gpu import _native
-from otel_gpu.recording import progress
 from otel_gpu.recording.loader import Recording
-from otel_gpu.recording.parts import unless_removed
-from otel_gpu.recording.reader import damaged, messages
 from otel_gpu.recording.spans import Rows, find
 from otel_gpu.report import lanes
-from otel_gpu.report.series import read_series
+from otel_gpu.report.captured_series import captured_series
+from otel_gpu.report.rereading import reread
 from otel_gpu.units import printable
 
 Event = dict[str, Any]
@@ -30,12 +28,16 @@ def write(recording: Recording, path: Path) -> None:
     # Times count from the start: as microseconds since 1970, a double would lose nanoseconds.
     origin = lanes.origin(recording) - _LEAST_WAIT
     threads, places = _place(recording, origin)
+
+    def slices(process: int, request: bytes, left: slice) -> tuple[str, int]:
+        return _native.trace_events(request, places[left], process + 1, origin)
+
     # Perfetto does not decode an escaped letter in a counter's name.
     encode = json.JSONEncoder(ensure_ascii=False).encode
     tracks = ",\n".join(map(encode, _tracks(recording, threads, origin)))
     with gzip.open(path, "wb", 1) if path.suffix == ".gz" else path.open("wb") as file:
         file.write(f'{{"displayTimeUnit":"ns","traceEvents":[\n{tracks}'.encode())
-        for events in _slices(recording, places, origin):
+        for events in reread(recording, slices, "the trace"):
             file.write(events.encode())
         file.write(b"\n]}\n")
 
@@ -47,7 +49,7 @@ def _tracks(recording: Recording, threads: Threads, origin: int) -> Iterator[Eve
     for tid, (process_at, name) in threads.items():
         yield _metadata_event("thread", process_at + 1, tid, name=f"[{name}]")
         yield _metadata_event("thread", process_at + 1, tid, sort_index=tid)
-    for series in read_series(recording):
+    for series in captured_series(recording):
         pid = recording.processes.index(series.device.process) + 1
         track = {"ph": "C", "pid": pid, "name": series.device.label}
         for time, value in series.values:
@@ -84,24 +86,3 @@ def _place(recording: Recording, origin: int) -> tuple[Threads, Rows]:
     places[at, _LAUNCHED] = np.rint(start - origin - (queued * 1e9).clip(_LEAST_WAIT)).clip(0)
     places[at, _ARROW] = at + 1
     return threads, places
-
-
-def _slices(recording: Recording, places: Rows, origin: int) -> Iterator[str]:
-    """Of the spans that were read, though a live job may have written more by now."""
-    parts = recording.spans.parts
-    with progress.reading("Writing the trace", sum(read.part.size for read in parts)) as advance:
-        for process, part, at in parts:
-            left, remaining = places[at.start : at.stop], messages(part.path)
-            with unless_removed():
-                while len(left) and (message := next(remaining, None)):
-                    try:
-                        events, used = _native.trace_events(message.body, left, process + 1, origin)
-                    except ValueError as error:
-                        raise damaged(part.path, message.start, error) from None
-                    yield events
-                    left = left[used:]
-                    advance(message.end - message.start)
-            if len(left):
-                recording.notes.append(
-                    f"the trace lacks the spans of {part.path.name}, which was removed meanwhile"
-                )

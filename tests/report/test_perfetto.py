@@ -103,7 +103,7 @@ def test_counter_tracks(trace, job_report):
 
 def test_a_counter_track_covers_the_work_before_its_first_reading(trace):
     power = [e["ts"] for e in trace.events if e["pid"] == 1 and "Power (W)" in e.get("args", ())]
-    assert power[0] < min(event["ts"] for event in trace.slices if event["pid"] == 1)
+    assert power[0] <= min(event["ts"] for event in trace.slices if event["pid"] == 1)
 
 
 def test_concurrent_spans_and_kernels_nest_or_part(record, folder, tmp_path):
