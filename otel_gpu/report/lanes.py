@@ -21,6 +21,7 @@ _PAGING = (OperationType.PAGE_FAULT, OperationType.MIGRATION)
 class Lane(NamedTuple):
     process: int
     name: str
+    role: str  # "spans", "host calls", "work", "stream" or "paging".
     kind: str  # The array of `Spans` that its spans are in.
     places: Rows  # In that array, by start.
     # Spans of one track nest or follow each other. Concurrent ones take further tracks.
@@ -28,12 +29,15 @@ class Lane(NamedTuple):
     depths: Rows
 
 
-def lay_out(recording: Recording) -> list[Lane]:
-    """By process: its spans, its host's calls, then each device's work and streams."""
+def lay_out(recording: Recording, work_depths: Rows | None = None) -> list[Lane]:
+    """By process: its spans, its host's calls, then each device's work and streams.
+
+    With `work_depths`, a device's work has a lane of the same name for each depth.
+    """
     spans = recording.spans
     found: list[tuple[tuple[object, ...], Lane]] = []
 
-    def add(kind: str, places: Rows, name: str, *order: object) -> None:
+    def add(kind: str, places: Rows, name: str, role: str, *order: object) -> None:
         rows = getattr(spans, kind)
         places = places[np.lexsort((-rows["end"][places], rows["start"][places]))]
         parents = np.full(len(places), -1)
@@ -41,16 +45,17 @@ def lay_out(recording: Recording) -> list[Lane]:
             parents = find(rows["id"][places], rows["parent"][places])
         process = int(rows["process"][places[0]])
         stacked = _stack(rows["start"][places], rows["end"][places], parents)
-        found.append(((process, *order), Lane(process, name, kind, places, *stacked)))
+        found.append(((process, *order), Lane(process, name, role, kind, places, *stacked)))
 
     def label(row: Rows) -> str:
         return recording.device(int(row["process"]), spans.texts[row["device"]]).label or "host"
 
     for _, places in groups(spans.application["process"]):
-        add("application", places, "spans", 0)
-    for _, places in groups(_combined(spans.work["process"], spans.work["device"])):
+        add("application", places, "spans", "spans", 0)
+    depths = np.zeros(len(spans.work), int) if work_depths is None else work_depths
+    for _, places in groups(_combined(spans.work["process"], spans.work["device"], depths)):
         device = label(spans.work[places[0]])
-        add("work", places, f"{device} work", 2, device, 0)
+        add("work", places, f"{device} work", "work", 2, device, 0, depths[places[0]])
 
     operations = spans.operations
     on_host = np.isin(operations["type"], list(map(spans.text_index, _ON_THE_HOST)))
@@ -60,11 +65,12 @@ def lay_out(recording: Recording) -> list[Lane]:
     for _, places in groups(_combined(operations["process"], devices, streams)):
         stream = int(streams[places[0]])
         if stream == -3:
-            add("operations", places, "host calls", 1)
+            add("operations", places, "host calls", "host calls", 1)
         else:
             device = label(operations[places[0]])
             name = {-2: "paging", -1: "no stream"}.get(stream, f"stream {stream}")
-            add("operations", places, f"{device} {name}", 2, device, 1, stream)
+            role = "paging" if stream == -2 else "stream"
+            add("operations", places, f"{device} {name}", role, 2, device, 1, stream)
     return [lane for _, lane in sorted(found, key=lambda each: each[0])]
 
 

@@ -1,4 +1,4 @@
-"""The report as one page that needs no network."""
+"""The report as one page that needs no network, no address of its own and no storage."""
 
 from importlib.resources import files
 
@@ -6,47 +6,43 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from otel_gpu import __version__, units
-from otel_gpu.recording.points import ratio
 from otel_gpu.report.contents import Report
-from otel_gpu.report.page import figures, timeline
-from otel_gpu.report.table import Table
+from otel_gpu.report.page import figures, glossary, slowest, timeline
+from otel_gpu.report.page.headlines import headlines, shares
 
 _ROWS = 500
+# They share one scope. The last starts the others.
+_SCRIPTS = (
+    *("text", "theme", "plots", "tables", "packing", "spans", "lanes", "drawing"),
+    *("attributes", "details", "pointer", "keys", "timeline", "main"),
+)
 
 
 def render(report: Report) -> str:
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters["printable"] = units.printable
-    own = {
-        name: (files(__name__) / f"page.{name}").read_text("utf-8")
-        for name in ("html", "css", "js")
-    }
-    return environment.from_string(own["html"]).render(
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_read), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"printable": units.printable, "meanings": glossary.of_columns}
+    plots = figures.build(report)
+    tables = {table.key: table for table in report.tables}
+    if lanes := timeline.build(report.recording, report.steps):
+        plots[slowest.TABLE] = slowest.plots(report, lanes.place_of)
+        tables[slowest.TABLE] = slowest.linked_table(report, lanes.place_of)
+    shown = [table.shown(_ROWS) for table in tables.values() if table.worth_showing]
+    return environment.get_template("page.html").render(
         report=report,
-        headlines=_headlines(report),
-        tables=[table.shown(_ROWS) for table in report.tables if table.worth_showing],
-        figures=figures.build(report),
-        timeline=timeline.build(report.recording),
+        shares=shares(report),
+        headlines=headlines(report),
+        above_timeline=[table for table in shown if table.key == slowest.TABLE],
+        below_timeline=[table for table in shown if table.key != slowest.TABLE],
+        figures=plots,
+        timeline=lanes,
         version=__version__,
-        style=own["css"],
-        scripts=[get_plotlyjs(), own["js"]],
+        style=_read("page.css"),
+        plotly=get_plotlyjs(),
+        scripts=[_read(f"scripts/{name}.js") for name in _SCRIPTS],
     )
 
 
-def _headlines(report: Report) -> dict[str, str]:
-    def total(table: Table, key: str) -> float:
-        return sum(float(row[key] or 0) for row in table.rows)
-
-    if not any(process.has_totals for process in report.recording.processes):
-        return {}
-    devices, energy = report.table("devices"), total(report.table("power"), "energy")
-    busy, gaps = total(devices, "busy"), total(devices, "gaps")
-    headlines = {
-        "GPU busy": units.seconds(busy),
-        "busy, from first operation to last": gaps and units.share(ratio(busy, busy + gaps) or 0),
-        "kernel launches": units.count(total(report.table("kernels"), "count")),
-        "copied": units.size(total(report.table("transfers"), "size")),
-        "energy": energy and units.joules(energy),
-        "dropped": units.count(total(report.table("dropped"), "count")),
-    }
-    return {name: str(value) for name, value in headlines.items() if value}
+def _read(name: str) -> str:
+    return files(__name__).joinpath(name).read_text("utf-8")

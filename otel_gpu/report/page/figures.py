@@ -7,6 +7,7 @@ from typing import Any
 from otel_gpu import units
 from otel_gpu.recording.totals import group
 from otel_gpu.report import lanes
+from otel_gpu.report.captured_series import captured_series
 from otel_gpu.report.contents import Report
 from otel_gpu.report.page.plotting import (
     BLUE,
@@ -21,7 +22,7 @@ from otel_gpu.report.page.plotting import (
     time_axis,
 )
 from otel_gpu.report.page.roofline import roofline
-from otel_gpu.report.series import BUSY, read_series
+from otel_gpu.report.series import BUSY
 from otel_gpu.schema import Metric
 
 _PARTS = {"compute": BLUE, "communication": PURPLE, "copy": ORANGE, "idle": GREY}
@@ -72,7 +73,6 @@ def _kernel_percentiles(report: Report) -> Figure:
 
 
 def _gaps(report: Report) -> Figure:
-    """Short gaps point to launching, and long ones to the host's own work."""
     gaps = group(report.recording.processes, Metric.IDLE_DURATION)[()]
     time: dict[int, float] = defaultdict(float)
     counts: Counter[int] = Counter()
@@ -89,6 +89,8 @@ def _gaps(report: Report) -> Figure:
     return make_figure(
         "Idle time by length of gap",
         [bars],
+        "A gap lies between two operations on a device. Short gaps point to the cost of launching, "
+        "and long ones to the host's own work.",
         xaxis=time_axis(middles),
         yaxis={"ticksuffix": "s", "exponentformat": "SI", "minexponent": 1},
     )
@@ -97,7 +99,7 @@ def _gaps(report: Report) -> Figure:
 def _over_time(report: Report) -> list[tuple[str, Figure]]:
     origin = lanes.origin(report.recording)
     traces = defaultdict(list)
-    for series in read_series(report.recording):
+    for series in captured_series(report.recording):
         if series.name in _OVER_TIME and len(series.values) > 2:
             traces[series.name].append(
                 {
@@ -108,7 +110,7 @@ def _over_time(report: Report) -> list[tuple[str, Figure]]:
                     "line": {"shape": "hv"},
                 }
             )
-    axes = {"xaxis": {"ticksuffix": " s"}, "yaxis": {"rangemode": "tozero"}}
+    axes: dict[str, Any] = {"xaxis": {"ticksuffix": " s"}, "yaxis": {"rangemode": "tozero"}}
     return [
         (_OVER_TIME[name], make_figure(name, lines, **axes, showlegend=1 < len(lines) <= 8))
         for name, lines in traces.items()

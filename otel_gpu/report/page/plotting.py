@@ -8,8 +8,8 @@ from otel_gpu import units
 
 Figure = dict[str, Any]
 
-BLUE, ORANGE, PURPLE, GREY = "#3b76c4", "#e08a2e", "#8a5cc2", "#c3c9d1"
-_LABEL = 42
+BLUE, ORANGE, PURPLE, GREY, RED = "#3b76c4", "#e08a2e", "#8a5cc2", "#98a1ad", "#d63c3c"
+_LABEL, _NARROW_LABEL = 42, 18
 _DECADES = {10.0**power: units.seconds(10.0**power) for power in range(-9, 5)}
 _TIME_AXIS = {
     "type": "log",
@@ -26,8 +26,10 @@ def label(name: object, longest: int = 200) -> str:
     return html.escape(text, quote=False)
 
 
-def make_figure(title: str, traces: list[dict[str, Any]], **layout: Any) -> Figure:
-    return {"title": title, "data": traces, "layout": {"height": 280, **layout}}
+def make_figure(
+    title: str, traces: list[dict[str, Any]], caption: str = "", **layout: Any
+) -> Figure:
+    return {"title": title, "caption": caption, "data": traces, "layout": {"height": 280, **layout}}
 
 
 def by_row(
@@ -38,6 +40,7 @@ def by_row(
     names = {
         "tickvals": places,
         "ticktext": [label(row[key], _LABEL) for row in rows],
+        "narrow_ticktext": [label(row[key], _NARROW_LABEL) for row in rows],  # For plots.js.
         "range": [len(rows) - 0.5, -0.5],
         "showgrid": False,
     }

@@ -25,7 +25,7 @@ def roofline(report: Report) -> Figure:
             "mode": "lines",
             "x": [1e-4, 1, 1e4] if rows else [],
             "y": [1e-4 * height, height, height],
-            "line": {"color": "#57606a", "dash": dash, "width": 1.5},
+            "line": {"color": "#7d8794", "dash": dash, "width": 1.5},
             "hoverinfo": "skip",
         }
         for name, height, dash in (("peak", 1, "solid"), (f"{SATURATED:.0%}", SATURATED, "dot"))
@@ -59,8 +59,12 @@ def roofline(report: Report) -> Figure:
         "title": {"text": "Compute for each byte from DRAM (1 is the ridge)"},
     }
     yaxis = {**xaxis, "range": up, "tickformat": "~%", "title": {"text": "Share of peak compute"}}
+    caption = (
+        "A kernel near the sloping line is limited by memory, and one near the flat line by "
+        "compute. One far below both waits for something else."
+    )
     return make_figure(
-        "Roofline", traces, height=400, xaxis={**xaxis, "tickformat": "~g"}, yaxis=yaxis
+        "Roofline", traces, caption, height=400, xaxis={**xaxis, "tickformat": "~g"}, yaxis=yaxis
     )
 
 
