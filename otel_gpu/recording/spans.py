@@ -104,12 +104,12 @@ class Spans:
     @cached_property
     def parents(self) -> Rows:
         """For each application span, its parent's place among them, or -1."""
-        return find(self.application["id"], self.application["parent"])
+        return find(self.application["id"], self.application["parent"]).astype(np.int32)
 
     @cached_property
     def launchers(self) -> Rows:
         """For each gpu.work, the place of the application span that launched it, or -1."""
-        return find(self.application["id"], self.work["parent"])
+        return find(self.application["id"], self.work["parent"]).astype(np.int32)
 
     def kept_from(self, process: int) -> int | None:
         """If older spans of a process were removed, when those that follow them begin."""

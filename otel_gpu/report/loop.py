@@ -21,6 +21,8 @@ _START_UP_PACE = 0.5
 _START_UP_OPERATIONS = 0.25
 _SLOWEST_LINK = 1e9  # Bytes a second.
 
+_Work = dict[str, Rows]  # Some columns of gpu.work spans. Whole rows would take twice the memory.
+
 
 class Gaps(NamedTuple):
     """Between a device's operations. They cover the whole run, and do not say when they were."""
@@ -41,6 +43,11 @@ class Gaps(NamedTuple):
         )
         busy = device.process.amount(Metric.BUSY_TIME, device.id).total
         return cls(gaps, gaps.between(0, LONG_GAP), combine(recurring), busy)
+
+    @property
+    def are_known(self) -> bool:
+        """A part of a run, chosen with `--from` or `--to`, has none."""
+        return self.all.count > 0
 
     @property
     def one_off(self) -> float:
@@ -81,6 +88,10 @@ class Loop:
         return self.short_gaps + self.pauses + self.stalls + self.no_request
 
     @property
+    def is_idle_known(self) -> bool:
+        return self.start is not None or self.gaps.are_known
+
+    @property
     def seconds(self) -> float:
         return self.busy + self.idle
 
@@ -97,21 +108,31 @@ def read_loops(recording: Recording, all_steps: list[Steps]) -> list[Loop]:
         steps = _main_steps(own, spans.work["busy"][of_process].sum(), len(process.devices))
         for id_ in process.devices:
             device = recording.device(at, id_)
-            work = spans.work[of_process & (spans.work["device"] == spans.text_index(id_))]
+            work = _in_order(
+                spans.work, of_process & (spans.work["device"] == spans.text_index(id_))
+            )
             loop = Loop(device, at, Gaps.of(device), steps)
             if steps and steps.parts:
                 loops.append(_of_training(loop, steps))
-            elif len(work) and work["busy"].sum() >= _COVERED * loop.gaps.busy:
+            elif len(work["busy"]) and work["busy"].sum() >= _COVERED * loop.gaps.busy:
                 loops.append(_of_spans(loop, work, _requests(recording, at, steps)))
             else:
                 loops.append(_of_totals(loop))
     return loops
 
 
+def _in_order(work: Rows, chosen: Rows) -> _Work:
+    places = np.flatnonzero(chosen)
+    places = places[np.argsort(work["start"][places])]
+    return {key: work[key][places] for key in ("start", "end", "busy", "operations", "size")}
+
+
 def _main_steps(candidates: list[Steps], busy: float, devices: int) -> Steps | None:
     training = (steps for steps in candidates if steps.parts)
     # A step's busy time is the mean over its devices.
-    repeated = (s for s in candidates if s.warm_up and s.busy.sum() * devices >= _MAIN_SHARE * busy)
+    repeated = (
+        s for s in candidates if len(s) > 1 and s.busy.sum() * devices >= _MAIN_SHARE * busy
+    )
     return next(training, None) or next(repeated, None)
 
 
@@ -131,18 +152,17 @@ def _of_training(loop: Loop, steps: Steps) -> Loop:
     return _with_idle(loop, part["idle"], min(of_all, 1))
 
 
-def _of_spans(loop: Loop, work: Rows, requests: Rows) -> Loop:
+def _of_spans(loop: Loop, work: _Work, requests: tuple[Rows, Rows]) -> Loop:
     """The totals, less what the gpu.work spans of start-up hold."""
-    work = work[np.argsort(work["start"])]
     steps, gaps = loop.steps, loop.gaps
     if steps and not steps.take_turns:
-        start, end = int(steps.end[steps.warm_up - 1]), int(work["end"].max())
+        start, end = _end_of_start_up(steps), int(work["end"].max())
         inside = work["end"] > start
     elif steps:
-        start, end = int(steps.end[steps.warm_up - 1]), int(steps.end[-1])
+        start, end = _end_of_start_up(steps), int(steps.end[-1])
         inside = (work["end"] > start) & (work["start"] < end)
     else:
-        inside = np.arange(len(work)) >= (first := _count_start_up(work))
+        inside = np.arange(len(work["start"])) >= (first := _count_start_up(work))
         start, end = int(work["start"][first]), int(work["end"].max())
     if not inside.any():
         return _of_totals(loop)
@@ -151,14 +171,16 @@ def _of_spans(loop: Loop, work: Rows, requests: Rows) -> Loop:
         return ratio(float(np.nansum(work[key][inside])), float(np.nansum(work[key]))) or 0
 
     loop = _with_busy(replace(loop, start=start), share("busy"), share("size"))
-    idle = float(np.clip((end - start) / 1e9 - loop.busy, 0, gaps.all.total))
-    no_request = min(_time_with_none(requests, start, end), idle)
+    # The gaps leave out the time in which capture was paused.
+    most = gaps.all.total if gaps.are_known else None
+    idle = float(np.clip((end - start) / 1e9 - loop.busy, 0, most))
+    no_request = min(_time_with_none(*requests, start, end), idle)
     loop = _with_idle(replace(loop, no_request=no_request), idle - no_request, share("operations"))
-    if steps:
+    if steps or not gaps.are_known:
         return loop
     # Start-up may go on into the first span that we kept. So a one-off pause counts only
     # if all the idle time until that span's end cannot hold it.
-    early = work[: first + 1]
+    early = {key: column[: first + 1] for key, column in work.items()}
     idle_early = (early["end"].max() - early["start"][0]) / 1e9 - early["busy"].sum()
     stalls = float(np.clip(gaps.one_off - idle_early, 0, loop.pauses + loop.stalls))
     return replace(loop, stalls=stalls, pauses=min(loop.pauses, loop.pauses + loop.stalls - stalls))
@@ -197,7 +219,7 @@ def _idle_of_slow(steps: Steps) -> float:
     return float((idle[steps.slow] - np.median(idle[steps.warm_up :])).clip(0).sum())
 
 
-def _count_start_up(work: Rows) -> int:
+def _count_start_up(work: _Work) -> int:
     """The leading gpu.work spans with rare operations, in which the GPU idles or takes in data."""
     operations = np.nan_to_num(work["operations"])
     seconds = np.diff(work["start"], append=work["end"].max()).clip(1) / 1e9
@@ -212,19 +234,23 @@ def _count_start_up(work: Rows) -> int:
     return int(np.cumprod(starting).sum())
 
 
-def _requests(recording: Recording, process: int, steps: Steps | None) -> Rows:
-    """Also those with no GPU work of their own, as a server that batches them has."""
+def _end_of_start_up(steps: Steps) -> int:
+    return int(steps.end[steps.warm_up - 1] if steps.warm_up else steps.start[0])
+
+
+def _requests(recording: Recording, process: int, steps: Steps | None) -> tuple[Rows, Rows]:
+    """Starts and ends, also of those with no GPU work of their own, as where they are batched."""
     application = recording.spans.application
     chosen = (application["process"] == process) & np.isin(application["kind"], SERVING)
     if steps and steps.are_requests:
         chosen[steps.span] = True
-    return np.asarray(application[chosen])
+    return application["start"][chosen], application["end"][chosen]
 
 
-def _time_with_none(requests: Rows, start: int, end: int) -> float:
-    if not len(requests):
+def _time_with_none(starts: Rows, ends: Rows, start: int, end: int) -> float:
+    if not len(starts):
         return 0.0
-    order = np.argsort(requests["start"])
-    starts = np.append(requests["start"][order], end).clip(start, end)
-    ends = np.maximum.accumulate(np.append(start, requests["end"][order])).clip(start, end)
+    order = np.argsort(starts)
+    starts = np.append(starts[order], end).clip(start, end)
+    ends = np.maximum.accumulate(np.append(start, ends[order])).clip(start, end)
     return float((starts - ends).clip(0).sum()) / 1e9

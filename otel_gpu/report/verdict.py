@@ -12,10 +12,12 @@ from otel_gpu.report.findings import Finding, kinds
 from otel_gpu.report.loop import LONG_GAP, Loop
 from otel_gpu.report.steps.causes import Reason
 from otel_gpu.report.table import Column, Record, Table
+from otel_gpu.schema import Metric
 
 IDLE = "idle"
 _HELPER_SHARE = 0.1  # A device with less of the busiest one's work is no part of the loop.
 _MOSTLY = 0.5
+_LAUNCH_GAP = 100e-6
 _FINDINGS_TOLD = 3
 _NOTABLE_SHARE = 0.05  # Of the wall time.
 # For each part of a `Loop` but its kernels, the findings that can say why it is large.
@@ -77,6 +79,8 @@ def _where_time_went(loops: list[Loop], shares: list[tuple[str, float]]) -> str:
     ]
     loop, whole = loops[0], units.seconds(sum(seconds))
     steps, between = loop.steps, ""
+    if not loop.is_idle_known:
+        return f"The GPU was busy for {whole}, and the recording does not tell its idle time."
     if steps and steps.parts:
         count = units.plural(len(steps) - steps.warm_up, "step")
         subject = f"{'After start-up, ' * bool(steps.warm_up)}{count} took {whole}"
@@ -131,6 +135,8 @@ def _unexplained(analysis: Analysis, loops: list[Loop], told: set[str]) -> _Lead
         "stalls": ("in a few long pauses, with no work from this process", for_pauses),
         "no_request": ("spent with no request to serve, so the GPU has room for more", ""),
     }
+    if not loops[0].gaps.are_known:
+        idle["stalls"] = _without_gaps(loops[0], program)
     if program is Program.SERVER and loops[0].start is None:
         idle["pauses"] = f"in pauses of {limit} or more, as between requests", ""
     part = max(idle, key=mean)
@@ -138,3 +144,12 @@ def _unexplained(analysis: Analysis, loops: list[Loop], told: set[str]) -> _Lead
     return _Lead(
         f"about {units.seconds(mean(part))} of the idle time is {where}", advice, mean(part)
     )
+
+
+def _without_gaps(loop: Loop, program: Program) -> tuple[str, str]:
+    """Only their mean is known."""
+    process = loop.device.process
+    operations = process.amount(Metric.OPERATION_DURATION, loop.device.id).count
+    each = loop.stalls / max(operations, 1)
+    advice = kinds.FOR_LAUNCHES if each < _LAUNCH_GAP else kinds.FOR_PAUSES
+    return f"between operations, {units.seconds(each)} for each on average", advice[program]

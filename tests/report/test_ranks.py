@@ -3,7 +3,7 @@
 import random
 
 from pytest import approx  # noqa: PT013
-from report.recordings import tables
+from report.recordings import record_ranks, tables
 from report.timelines import train
 
 
@@ -55,3 +55,24 @@ def test_ranks_that_take_turns_to_be_last(folder):
         return {"compute": 0.025} if rank == last[step] else {"wait": 0.007}
 
     assert not findings(folder, each, ranks=2)
+
+
+def test_a_pause_between_the_programs_own_steps(folder):
+    source = """
+        rank = int(os.environ["RANK"])
+        world = fake_nccl.Communicator(rank=rank, ranks=2)
+        for number in range(20):
+            idle(300_000 if (rank, number) == (1, 12) else 0)
+            step = trace.get_tracer("test").start_span("step", start_time=clock)
+            with trace.use_span(step):
+                kernel(900, blocks=1024)
+                for _ in range(301 if (rank, number) == (0, 12) else 1):
+                    world.call(**on_device(1000))
+            step.end(clock)
+    """
+    record_ranks(folder, source)
+    (late,) = tables(folder)["findings"]
+    assert late["evidence"].startswith(
+        "Rank 1 paused before step 12, and rank 0 waited 300 ms for it. "
+        "Its time went to something outside its recorded steps."
+    )

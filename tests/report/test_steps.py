@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 from report.recordings import by, report_of, tables
-from report.timelines import train
+from report.timelines import Timeline, train
 
 from otel_gpu.report.steps import outliers
 
@@ -103,6 +103,22 @@ def test_steps_after_a_slowdown_are_not_each_slow(folder):
     finding = only_finding(folder)
     assert (finding["id"], finding["seconds"]) == ("slowdown", approx(15 * 0.04))
     assert "From step 45 on, the median step takes 61.0 ms, up from 21.0 ms" in finding["evidence"]
+
+
+def test_the_first_step_of_a_later_part_is_not_start_up(folder):
+    timeline = Timeline(folder)
+    for number in range(17, 40):
+        timeline.step(number, data=1.0 if number == 17 else 0.001)
+    timeline.finish()
+    assert only_finding(folder)["evidence"].startswith("Step 17 took 999 ms longer")
+
+
+def test_idle_time_without_the_lengths_of_gaps(folder):
+    timeline = Timeline(folder)
+    for second in range(3):
+        timeline.work(b"", second, 1, busy=0.1)
+    timeline.finish(at=3.0)
+    assert "3.00 s, which the GPU spent 90% idle" in report_of(folder).verdict.text
 
 
 def test_one_idle_share(folder):

@@ -52,7 +52,10 @@ class Timeline:
     def step(self, number, data=0.001, compute=0.02, wait=0.0, after=0.0, copied=0, launches=100):
         """The GPU idles in `data` and `after` the phases. With few `launches`, it stops there."""
         start, seconds = self.now, data + compute + wait + after
-        step = self.span("train.step", start, seconds, attributes={"gpu.step.number": number})
+        if launches >= 100:
+            step = self.span("train.step", start, seconds, attributes={"gpu.step.number": number})
+        else:  # As the tracer names a batch that no backward pass follows.
+            step = self.span("evaluation", start, seconds)
         self.span("data", start, data, step)
         forward = self.span("forward", start + data, compute + wait, step)
         self.work(forward, start + data, compute + wait, compute + wait, launches)

@@ -27,6 +27,7 @@ from otel_gpu.schema import (
 )
 
 _MOST_NAMES = 100
+_PHASES = SpanName.FORWARD, SpanName.BACKWARD, SpanName.OPTIMIZER
 _CUT_SHORT = 0.5  # Of the fewest operations that the phase has had.
 _STUCK = 30.0
 _SILENCE = 120.0
@@ -94,21 +95,27 @@ def _cut_short(steps: Steps, spans: Spans) -> Occurrence | None:
     if len(steps) < outliers.FEWEST or not steps.process.has_all_spans:
         return None
     rows = spans.application
-    members = steps.descendants.of(steps.span[-outliers.FEWEST :])
-    of_last = members[steps.descendants.step_of[members] == steps.span[-1]]
-    last = of_last[rows["start"][of_last].argmax()]
-    phase = spans.texts[rows["name"][last]]
-    if phase not in (SpanName.FORWARD, SpanName.BACKWARD):
+    phases = [spans.text_index(name) for name in _PHASES]
+    # One with no backward pass has been named an evaluation, so it is not among the steps.
+    late = (rows["process"] == steps.process_index) & (
+        rows["start"] >= rows["start"][steps.span[-1]]
+    )
+    if not len(places := np.flatnonzero(late & np.isin(rows["name"], phases))):
         return None
+    last = places[np.lexsort((rows["end"][places], rows["start"][places]))[-1]]
+    phase = spans.texts[rows["name"][last]]
+    members = steps.descendants.of(steps.span[-outliers.FEWEST : -1])
+    earlier = members[rows["name"][members] == rows["name"][last]]
     launched = np.bincount(
         spans.launchers + 1, np.nan_to_num(spans.work["operations"]), len(rows) + 1
     )
-    earlier = np.setdiff1d(members[rows["name"][members] == rows["name"][last]], of_last)
     done, usual = launched[last + 1], min(launched[earlier + 1], default=0)
-    goes_on = spans.work["start"][spans.work["process"] == steps.process_index] > steps.end[-1]
-    if not 0 < done < _CUT_SHORT * usual or goes_on.any():
+    busy = (spans.work["process"] == steps.process_index) & (spans.work["busy"] > 0)
+    goes_on = (busy & (spans.launchers != last) & (spans.work["start"] > rows["end"][last])).any()
+    if phase == SpanName.OPTIMIZER or not 0 < done < _CUT_SHORT * usual or goes_on:
         return None
-    summary = f'the run ended in the middle of step {steps.number[-1]}, in "{phase}"'
+    number = steps.number[-1] + (steps.descendants.step_of[last] != steps.span[-1])
+    summary = f'the run ended in the middle of step {number}, in "{phase}"'
     evidence = (
         f"{units.sentence(summary)} That phase had launched {done:,.0f} of its usual "
         f"{usual:,.0f} operations. An error or a signal ends a run so."

@@ -15,7 +15,7 @@ from otel_gpu.report.findings import kinds
 from otel_gpu.report.findings.kinds import Occurrence
 from otel_gpu.report.findings.steps import LEAST_LOSS
 from otel_gpu.report.steps import Steps, outliers
-from otel_gpu.report.steps.causes import Profile, Reason, explain
+from otel_gpu.report.steps.causes import Cause, Profile, Reason, explain
 from otel_gpu.report.tables import collectives
 from otel_gpu.schema import Metric, OperationType
 
@@ -99,12 +99,8 @@ def _pauses(job: _Job, late: int, chosen: Rows, spans: Spans) -> Occurrence | No
     steps, places = job.ranks[late], job.places[late][chosen]
     peer = job.peer_of(late, chosen)
     waits = _longest_waits(job.ranks[peer], job.places[peer][chosen], job.lag[chosen], spans)
-    # The others wait at their next collective, so a pause late in a step shows in the next.
-    delays = steps.seconds - steps.communication
-    is_before = delays[places - 1] > delays[places]
-    usual = Profile.of_usual(steps, slice(steps.warm_up, len(steps)))
-    cause = explain(Profile.of(steps, places - is_before), usual, ignore_ranks=True)
-    when = f"{'before' if is_before.mean() > 0.5 else 'in'} {steps.named(places)}"
+    word, cause = _cause_of_pauses(steps, places, waits)
+    when = f"{word} {steps.named(places)}"
     who = job.ranks[peer].process.label if len(job.ranks) == 2 else "the other ranks"
     each = units.listed([units.seconds(wait) for wait in waits.tolist()], _WAITS_LISTED)
     lost = float(waits.sum())
@@ -118,6 +114,20 @@ def _pauses(job: _Job, late: int, chosen: Rows, spans: Spans) -> Occurrence | No
         f"That cost the job {units.seconds(lost)}.",
         summary,
     )
+
+
+def _cause_of_pauses(steps: Steps, places: Rows, waits: Rows) -> tuple[str, Cause]:
+    """Also whether they were "in" or "before" the steps in which the others waited."""
+    own = steps.seconds - steps.communication
+    # The others wait at their next collective, so a pause late in a step shows in the next.
+    earlier = (places - 1).clip(0)
+    paused = np.where(own[earlier] > own[places], earlier, places)
+    in_a_step = own[paused] - np.median(own) >= waits / 2
+    word = "in" if np.mean(in_a_step & (paused == places)) > 0.5 else "before"
+    if not in_a_step.any():
+        return word, Cause(Reason.HOST, "", "something outside its recorded steps")
+    usual = Profile.of_usual(steps, slice(steps.warm_up, len(steps)))
+    return word, explain(Profile.of(steps, paused[in_a_step]), usual, ignore_ranks=True)
 
 
 def _longest_waits(steps: Steps, places: Rows, lag: Rows, spans: Spans) -> Rows:

@@ -86,7 +86,7 @@ def _candidates(spans: Spans, keys: Rows, has_work: Rows) -> Rows:
 
 def _outermost(is_candidate: Rows, parents: Rows) -> Rows:
     """For each span, the highest candidate among it and its ancestors, or -1."""
-    highest = np.full(len(parents), -1)
+    highest = np.full(len(parents), -1, np.int32)
     at = above = np.arange(len(parents))
     for _ in range(DEEPEST):
         found = is_candidate[above]
@@ -110,7 +110,8 @@ def _sum_work(work: Rows, cells: Rows, count: int) -> dict[str, Rows]:
     is_split = ~np.isnan(work["idle"])
     sums = {key: total(key) for key in ("operations", "waits", "size")}
     sums["split_devices"] = count_devices(is_split)
-    sums |= {key: total(key) / sums["split_devices"].clip(1) for key in STEP_PARTS}
+    if is_split.any():
+        sums |= {key: total(key) / sums["split_devices"].clip(1) for key in STEP_PARTS}
     busy_devices = count_devices(work["busy"] > 0).clip(1)
     sums |= {key: total(key) / busy_devices for key in ("busy", "exposed")}
     first, last = np.full(count + 1, np.iinfo(np.int64).max), np.zeros(count + 1, np.int64)
@@ -127,14 +128,15 @@ def _steps(
     sums: dict[str, Rows],
 ) -> Steps:
     # A training step with no split has put nothing on a device, as when its loader had run out.
-    if (is_split := sums["split_devices"] > 0).any():
+    is_split = (sums["split_devices"] > 0) & (names.numbers[places] >= 0)  # Not an evaluation.
+    if is_split.any():
         places, sums = places[is_split], {key: cells[is_split] for key, cells in sums.items()}
-    rows = recording.spans.application[places]
-    start, end = rows["start"], rows["end"]
+    rows = recording.spans.application
+    start, end = rows["start"][places], rows["end"][places]
     name, numbers = names.texts[names.keys[places[0]] % len(names.texts)], names.numbers[places]
     is_numbered = bool((numbers >= 0).all())
-    are_requests = bool(np.isin(rows["kind"], SERVING).any() or _REQUEST.search(name))
-    overlap = bool(np.count_nonzero(start[1:] < end[:-1]) > _OVERLAPPING_SHARE * len(rows))
+    are_requests = bool(np.isin(rows["kind"][places], SERVING).any() or _REQUEST.search(name))
+    overlap = bool(np.count_nonzero(start[1:] < end[:-1]) > _OVERLAPPING_SHARE * len(places))
     busy, communication = sums["busy"], sums["exposed"]
     parts = {}
     if is_split.any():
@@ -148,7 +150,7 @@ def _steps(
             end = np.maximum.accumulate(np.maximum(end, sums["work_end"]))
             start = np.maximum(start, np.append(0, end[:-1]))
         seconds = (end - start) / 1e9
-    process = int(rows["process"][0])
+    process = int(rows["process"][places[0]])
     return Steps(
         process=recording.processes[process],
         process_index=process,
@@ -157,7 +159,7 @@ def _steps(
         overlap=overlap and not parts,
         is_numbered=is_numbered,
         span=places,
-        number=numbers if is_numbered else np.arange(len(rows)),
+        number=numbers if is_numbered else np.arange(len(places)),
         start=start,
         end=end,
         seconds=seconds,
@@ -166,7 +168,7 @@ def _steps(
         operations=sums["operations"],
         waits=sums["waits"],
         copied=sums["size"],
-        failed=rows["failed"],
+        failed=rows["failed"][places],
         parts=parts,
         descendants=descendants,
     )

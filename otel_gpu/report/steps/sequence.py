@@ -21,10 +21,11 @@ class Descendants:
     @cached_property
     def _by_step(self) -> tuple[Rows, Rows]:
         order = np.argsort(self.step_of, kind="stable")
-        return order, self.step_of[order]
+        return order.astype(np.int32), self.step_of[order]
 
     def of(self, steps: Rows) -> Rows:
         order, keys = self._by_step
+        steps = steps.astype(keys.dtype)  # Otherwise the search would convert all of the keys.
         firsts, stops = (np.searchsorted(keys, steps, side) for side in ("left", "right"))
         return np.concatenate([order[a:b] for a, b in zip(firsts, stops, strict=True)])
 
@@ -72,7 +73,8 @@ class Steps:
     @cached_property
     def warm_up(self) -> int:
         """How many of the first ones belong to start-up."""
-        return outliers.count_warm_up(self.seconds)
+        begins_later = self.number[0] > 1 or self.process.spans_from is not None
+        return 0 if begins_later else outliers.count_warm_up(self.seconds)
 
     @cached_property
     def slower_from(self) -> int | None:

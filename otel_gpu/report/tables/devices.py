@@ -50,8 +50,8 @@ def _busy(loop: Loop) -> Record:
         # Work that was queued before a pause runs on after it.
         "busy_share": ratio(busy, max(captured, busy)),
         "gaps": gaps.total if gaps.count else None,
-        "loop": loop.seconds,
-        "idle_share": ratio(loop.idle, loop.seconds),
+        "loop": loop.seconds if loop.is_idle_known else None,
+        "idle_share": ratio(loop.idle, loop.seconds) if loop.is_idle_known else None,
     }
 
 
