@@ -1,5 +1,6 @@
 """A recording's spans as three arrays, at about a hundred bytes each."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -213,6 +214,15 @@ def find(ids: Rows, wanted: Rows) -> Rows:
     places = np.empty(len(wanted), np.int64)
     places[ordered] = order[np.searchsorted(ids[order], wanted[ordered]).clip(max=len(ids) - 1)]
     return np.where((ids[places] == wanted) & (wanted != 0), places, -1)
+
+
+def places_of(rows: Rows, process: int) -> slice:
+    """Processes are read one after another, so the spans of each lie together."""
+    return slice(bisect_left(rows["process"], process), bisect_left(rows["process"], process + 1))
+
+
+def of_process(rows: Rows, process: int) -> Rows:
+    return rows[places_of(rows, process)]
 
 
 def groups(keys: Rows) -> Iterator[tuple[int, Rows]]:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 import numpy as np
 
 from otel_gpu.recording.loader import Recording
+from otel_gpu.recording.spans import of_process
 from otel_gpu.report.loop import Loop, read_loops
 from otel_gpu.report.steps import Steps, read_steps
 from otel_gpu.report.steps.reading import SERVING
@@ -47,8 +48,7 @@ def _program(recording: Recording, all_steps: list[Steps], at: int) -> Program:
     own = [steps for steps in all_steps if steps.process_index == at]
     if any(steps.name == SpanName.TRAINING_STEP for steps in own):
         return Program.TRAINING
-    application = recording.spans.application
-    serves = np.isin(application["kind"][application["process"] == at], SERVING).any()
+    serves = np.isin(of_process(recording.spans.application, at)["kind"], SERVING).any()
     if serves or (own and own[0].are_requests):
         return Program.SERVER
     kernels = recording.processes[at].by(Metric.KERNEL_TIME, Attribute.KERNEL_NAME)

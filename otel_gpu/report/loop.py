@@ -7,7 +7,7 @@ import numpy as np
 
 from otel_gpu.recording.loader import Device, Recording
 from otel_gpu.recording.points import Amount, combine, ratio
-from otel_gpu.recording.spans import Rows
+from otel_gpu.recording.spans import Rows, of_process, places_of
 from otel_gpu.report.steps import Steps
 from otel_gpu.report.steps.reading import SERVING
 from otel_gpu.schema import Attribute, Metric, OperationType, Overlap
@@ -103,14 +103,12 @@ def read_loops(recording: Recording, all_steps: list[Steps]) -> list[Loop]:
     """One for each device of each process."""
     spans, loops = recording.spans, []
     for at, process in enumerate(recording.processes):
-        of_process = (spans.work["process"] == at) & (spans.work["busy"] > 0)
+        rows = of_process(spans.work, at)
         own = [each for each in all_steps if each.process is process]
-        steps = _main_steps(own, spans.work["busy"][of_process].sum(), len(process.devices))
+        steps = _main_steps(own, np.nansum(rows["busy"]), len(process.devices))
         for id_ in process.devices:
             device = recording.device(at, id_)
-            work = _in_order(
-                spans.work, of_process & (spans.work["device"] == spans.text_index(id_))
-            )
+            work = _in_order(rows, (rows["busy"] > 0) & (rows["device"] == spans.text_index(id_)))
             loop = Loop(device, at, Gaps.of(device), steps)
             if steps and steps.parts:
                 loops.append(_of_training(loop, steps))
@@ -240,10 +238,11 @@ def _end_of_start_up(steps: Steps) -> int:
 
 def _requests(recording: Recording, process: int, steps: Steps | None) -> tuple[Rows, Rows]:
     """Starts and ends, also of those with no GPU work of their own, as where they are batched."""
-    application = recording.spans.application
-    chosen = (application["process"] == process) & np.isin(application["kind"], SERVING)
+    places = places_of(recording.spans.application, process)
+    application = recording.spans.application[places]
+    chosen = np.isin(application["kind"], SERVING)
     if steps and steps.are_requests:
-        chosen[steps.span] = True
+        chosen[steps.span - places.start] = True
     return application["start"][chosen], application["end"][chosen]
 
 

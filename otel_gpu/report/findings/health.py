@@ -8,7 +8,7 @@ import numpy as np
 from otel_gpu import units
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.span_tree import with_ancestors
-from otel_gpu.recording.spans import Rows, Spans, groups
+from otel_gpu.recording.spans import Rows, Spans, groups, of_process, places_of
 from otel_gpu.report.analysis import Analysis
 from otel_gpu.report.findings import kinds
 from otel_gpu.report.findings.kinds import Occurrence
@@ -95,24 +95,26 @@ def _cut_short(steps: Steps, spans: Spans) -> Occurrence | None:
     if len(steps) < outliers.FEWEST or not steps.process.has_all_spans:
         return None
     rows = spans.application
-    phases = [spans.text_index(name) for name in _PHASES]
-    # One with no backward pass has been named an evaluation, so it is not among the steps.
-    late = (rows["process"] == steps.process_index) & (
-        rows["start"] >= rows["start"][steps.span[-1]]
-    )
-    if not len(places := np.flatnonzero(late & np.isin(rows["name"], phases))):
+    # A step with no backward pass is named an evaluation, so this looks beyond the last step.
+    own = places_of(rows, steps.process_index)
+    is_phase = np.isin(rows["name"][own], [spans.text_index(name) for name in _PHASES])
+    if not len(phases := own.start + np.flatnonzero(is_phase)):
         return None
-    last = places[np.lexsort((rows["end"][places], rows["start"][places]))[-1]]
+    last = phases[np.lexsort((rows["end"][phases], rows["start"][phases]))[-1]]
     phase = spans.texts[rows["name"][last]]
+    if phase == SpanName.OPTIMIZER:
+        return None
+    of_work = places_of(spans.work, steps.process_index)
+    work, launchers = spans.work[of_work], spans.launchers[of_work]
+
+    def launched(span: int) -> float:
+        return float(np.nansum(work["operations"][launchers == span]))
+
     members = steps.descendants.of(steps.span[-outliers.FEWEST : -1])
-    earlier = members[rows["name"][members] == rows["name"][last]]
-    launched = np.bincount(
-        spans.launchers + 1, np.nan_to_num(spans.work["operations"]), len(rows) + 1
-    )
-    done, usual = launched[last + 1], min(launched[earlier + 1], default=0)
-    busy = (spans.work["process"] == steps.process_index) & (spans.work["busy"] > 0)
-    goes_on = (busy & (spans.launchers != last) & (spans.work["start"] > rows["end"][last])).any()
-    if phase == SpanName.OPTIMIZER or not 0 < done < _CUT_SHORT * usual or goes_on:
+    earlier = members[rows["name"][members] == rows["name"][last]][-outliers.FEWEST :]
+    done, usual = launched(last), min(map(launched, earlier), default=0)
+    goes_on = (work["busy"] > 0) & (launchers != last) & (work["start"] > rows["end"][last])
+    if not 0 < done < _CUT_SHORT * usual or goes_on.any():
         return None
     number = steps.number[-1] + (steps.descendants.step_of[last] != steps.span[-1])
     summary = f'the run ended in the middle of step {number}, in "{phase}"'
@@ -195,9 +197,9 @@ def memory_growth(loop: Loop, analysis: Analysis) -> Occurrence | None:
 def _course_of_memory(loop: Loop, spans: Spans) -> tuple[float, Rows] | None:
     """Some seconds after start-up, and the bytes in use at their start and after each quarter."""
     process, id_ = loop.device.process, loop.device.id
-    rows = spans.operations
+    rows = of_process(spans.operations, loop.process_index)
     rows = rows[rows["type"] == spans.text_index(OperationType.ALLOCATION)]
-    rows = rows[(rows["process"] == loop.process_index) & (rows["device"] == spans.text_index(id_))]
+    rows = rows[rows["device"] == spans.text_index(id_)]
     # Spans are budgeted. Where every allocation has one, they tell more than a reading each 5 s.
     has_all = 0 < len(rows) == process.amount(Metric.MEMORY_OPERATIONS, id_).total
     if has_all and (steps := loop.steps) and len(steps) >= outliers.FEWEST:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from otel_gpu import units
-from otel_gpu.recording.spans import Rows, Spans
+from otel_gpu.recording.spans import Rows, Spans, of_process
 from otel_gpu.recording.totals import Process
 from otel_gpu.report.analysis import Analysis
 from otel_gpu.report.findings import kinds
@@ -132,9 +132,8 @@ def _cause_of_pauses(steps: Steps, places: Rows, waits: Rows) -> tuple[str, Caus
 
 def _longest_waits(steps: Steps, places: Rows, lag: Rows, spans: Spans) -> Rows:
     """Where one collective has a span and holds a step's wait, its own length is the figure."""
-    rows = spans.operations
-    is_collective = rows["type"] == spans.text_index(OperationType.COLLECTIVE)
-    rows = rows[is_collective & (rows["process"] == steps.process_index)]
+    rows = of_process(spans.operations, steps.process_index)
+    rows = rows[rows["type"] == spans.text_index(OperationType.COLLECTIVE)]
     step = np.searchsorted(steps.start[places], rows["start"], "right") - 1
     inside = (step >= 0) & (rows["start"] < steps.end[places][step])
     longest = np.zeros(len(places))
