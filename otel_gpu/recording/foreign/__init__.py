@@ -28,7 +28,7 @@ class _Format(Protocol):
 
 _FORMATS: tuple[_Format, ...] = (kineto, nsight, rocpd, xplane)
 # What the parsers raise, and what comes of a value of the wrong size or type in a column.
-_DAMAGE = ValueError, OverflowError, TypeError, RuntimeError, MsgspecError, sqlite3.Error
+_DAMAGE = ValueError, OverflowError, TypeError, RecursionError, MsgspecError, sqlite3.Error
 
 
 def is_foreign(path: Path) -> bool:

@@ -19,7 +19,8 @@ import msgspec
 Event = TypeVar("Event")
 
 BLOCK_BYTES = 1 << 20
-_LONGEST_PIECE = 64 << 20  # Of one event, and of what stands before or after the events.
+_LONGEST_HEAD = 64 << 20  # It lists the ranks of every process group.
+_LONGEST_EVENT = 8 << 20  # Text that does not parse for this long is damaged.
 # The format also allows the array of events by itself.
 _EVENTS = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\[|"traceEvents"\s*:\s*\[')
 _NEXT_EVENT = re.compile(rb"\}\s*,\s*(?=\{)")
@@ -64,14 +65,14 @@ class EventStream(Generic[Event]):
     def __iter__(self) -> Iterator[list[Event]]:
         text = self._read()
         while not (opening := _EVENTS.search(text)):
-            if len(text) > _LONGEST_PIECE or not (block := self._read()):
+            if len(text) > _LONGEST_HEAD or not (block := self._read()):
                 raise ValueError("it has no traceEvents")
             text += block
         head, text = text[: opening.end()].removeprefix(BOM_UTF8), text[opening.end() :]
         while block := self._read():
             events, text = self._leading_events(text + block)
             yield events
-            if len(text) > _LONGEST_PIECE:
+            if len(text) > _LONGEST_EVENT:
                 break
         yield self._finish(head, text)
 
@@ -119,7 +120,7 @@ class EventStream(Generic[Event]):
             else:
                 array = msgspec.json.decode(head + text, type=_Document).events
         except msgspec.DecodeError as error:
-            if "truncated" not in str(error) or len(text) > _LONGEST_PIECE:
+            if "truncated" not in str(error) or len(text) > _LONGEST_EVENT:
                 raise ValueError(f"it is not JSON after byte {position:,}") from None
             self.is_cut_off = True
             self.rest = b"{}" if is_array else head + b"]}"

@@ -30,7 +30,7 @@ from otel_gpu.recording.reader import Note
 PROFILER = "torch.profiler"
 _GZIP = b"\x1f\x8b"
 _SNIFFED_BYTES = 1 << 18
-_NAMED_EVENTS = re.compile(rb'\s*\{.*?"traceEvents"', re.DOTALL)
+_NAMED_EVENTS = re.compile(rb'\s*\{.*?"(?:traceEvents|deviceProperties)"', re.DOTALL)
 _BARE_EVENTS = re.compile(rb'\s*\[\s*\{.*?"ph"', re.DOTALL)
 # Other programs write Chrome traces too, otel-gpu among them. These are Kineto's own.
 _MARKS = re.compile(
@@ -68,7 +68,9 @@ def read(path: Path, note: Note) -> Iterator[Activity]:
 
 def _timed(events: list[Event]) -> Iterator[tuple[Event, int, int]]:
     """With their start and end. A double cannot hold microseconds since 1970 and a fraction."""
-    texts = b" ".join([event.ts for event in events]).replace(b'"', b"").split()
+    if not events:
+        return iter(())
+    texts = b",".join([event.ts for event in events]).replace(b'"', b"").split(b",")
     try:
         starts = np.array(texts, bytes).astype(np.longdouble)
     except ValueError:

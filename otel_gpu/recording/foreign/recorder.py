@@ -85,7 +85,11 @@ def record(activity: Activity, profiler: str, folder: Path, stem: str, note: Not
         int.from_bytes(digest.digest()[-8:]),
     )
     writer = _native.open_recording(os.fsencode(folder), os.fsencode(stem), 0)
-    if not _native.replay(trace, operations.view(np.uint8), ranges.view(np.uint8), writer):
+    try:
+        is_written = _native.replay(trace, operations.view(np.uint8), ranges.view(np.uint8), writer)
+    except RuntimeError:  # nanobind's, for a value that does not fit its field.
+        raise ValueError("a kernel or a device has an impossible size or name") from None
+    if not is_written:
         raise RecordingError(f"a recording could not be written in {folder}")
 
 

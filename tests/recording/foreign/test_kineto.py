@@ -197,6 +197,16 @@ def test_damage_is_named(path, tmp_path, old, new, message):
         foreign.convert(path, tmp_path, print)
 
 
+def test_reading_stops_soon_after_damage(path, monkeypatch):
+    monkeypatch.setattr(json_stream, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(json_stream, "_LONGEST_EVENT", 1000)
+    path.write_text(json.dumps(kineto(kernels(100))).replace('"k2"', "k2"))
+    with path.open("rb") as file:
+        with pytest.raises(ValueError, match="it is not JSON after byte"):
+            list(json_stream.EventStream(file, dict))
+        assert file.tell() < 2000
+
+
 def test_a_long_trace_is_budgeted_and_says_so(path, monkeypatch):
     monkeypatch.setattr(recorder, "MOST_UNBUDGETED", 1000)
     write_kineto(path, kernels(1200))
