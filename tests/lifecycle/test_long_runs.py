@@ -1,9 +1,9 @@
 """Work that is long, endless or very plentiful. benchmarks/soak.py goes on for longer.
 
-import pytest
-
 The rules that go by age are tested in tests/unit, on a clock that need not be waited for.
 """
+
+import pytest
 
 
 def test_a_long_kernel_keeps_its_parent(on_fake_cuda):
