@@ -101,7 +101,7 @@ def test_pageable_copies(findings):
     found = findings(UPLOADS.format(0))
     assert list(found) == ["pageable_copies"]
     assert found["pageable_copies"]["evidence"] == (
-        "20 pageable copies moved 160 MB at 10.0 GB/s, in 16.0 ms."
+        "In the whole run, 20 pageable copies moved 160 MB at 10.0 GB/s, in 16.0 ms."
     )
 
 

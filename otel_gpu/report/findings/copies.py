@@ -27,7 +27,7 @@ def pageable(loop: Loop, _: Analysis) -> Occurrence | None:
         kinds.PAGEABLE_COPIES,
         loop.device.place,
         min(time.total, loop.busy),  # The rest was in start-up.
-        f"{sizes.count:,} pageable copies moved {units.size(sizes.total)} at "
+        f"In the whole run, {sizes.count:,} pageable copies moved {units.size(sizes.total)} at "
         f"{units.bandwidth(ratio(sizes.total, time.total) or 0)}, in {units.seconds(time.total)}.",
         "large copies use pageable memory",
     )
