@@ -70,8 +70,8 @@ def bars(script, folder):
 
 
 def test_a_steps_bar_includes_its_phases(script, folder):
-    script.steps([7], {})
-    assert bars(script, folder) == [[2, 10, 8, 1, 1, False], [0, 10, 8, 1, 0, False]]
+    script.steps([7, 8], {})
+    assert bars(script, folder)[2:] == [[12, 20, 8, 1, 1, False], [10, 20, 8, 1, 0, False]]
 
 
 def test_work_that_a_step_reports_late_lies_inside_its_bar(script, folder):

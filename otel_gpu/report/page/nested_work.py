@@ -55,7 +55,7 @@ def _enclosing(devices: Rows, is_step: Rows, launchers: Rows, parents: Rows) -> 
     """
 
     def key(spans: Rows, of_work: Rows) -> Rows:
-        keys: Rows = np.where(spans < 0, 0, (spans + 1) << 32 | devices[of_work])
+        keys: Rows = np.where(spans < 0, 0, (spans.astype(np.int64) + 1) << 32 | devices[of_work])
         return keys
 
     keys = key(launchers, np.arange(len(devices)))

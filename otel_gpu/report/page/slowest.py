@@ -48,8 +48,8 @@ def _plot(same: list[Steps], place_of: Rows) -> Figure:
     if not same[0].is_numbered:
         notes.append("They are numbered from 0, in the order in which they began.")
     if len(same) > _PROCESSES:
-        notes.append(f"Of {len(same):,} processes, the {_PROCESSES} with the longest are here.")
-        same = sorted(same, key=lambda each: -each.seconds[each.warm_up :].max())[:_PROCESSES]
+        notes.append(f"Of {len(same):,} processes, the {_PROCESSES} slowest are here.")
+        same = sorted(same, key=_longest_own_time, reverse=True)[:_PROCESSES]
     run = math.ceil(max(map(len, same)) * len(same) / _POINTS)
     if run > 1:
         notes.append(f"A point is the longest of {run:,} in a row, or the one that failed.")
@@ -63,8 +63,10 @@ def _plot(same: list[Steps], place_of: Rows) -> Figure:
     ]
     if len(same) == 1:
         ((steps, at),) = shown
-        busy = {"name": "GPU busy", "y": steps.busy[at].tolist(), "line": {"width": 1.5}}
-        traces.append({**busy, "x": traces[0]["x"], "mode": "lines", "hoverinfo": "skip"})
+        # The longest of each run do not show what is usual.
+        lines = {"GPU busy": steps.busy} | ({"usual": steps.usual} if run > 1 else {})
+        along = {"x": traces[0]["x"], "mode": "lines", "line": {"width": 1.5}, "hoverinfo": "skip"}
+        traces += ({"name": name, "y": each[at].tolist(), **along} for name, each in lines.items())
     for kind, colour, symbol in (
         ("start-up", GREY, "square"),
         ("slow", ORANGE, "circle"),
@@ -76,8 +78,9 @@ def _plot(same: list[Steps], place_of: Rows) -> Figure:
 
     seconds = np.concatenate([steps.seconds for steps in same])
     yaxis: dict[str, Any] = {"ticksuffix": "s", "exponentformat": "SI", "minexponent": 1}
-    if seconds.max() > _WIDEST_LINEAR * np.median(seconds) > 0:
-        yaxis |= {"type": "log", "dtick": 1}
+    if seconds.max() > _WIDEST_LINEAR * (median := np.median(seconds)) > 0:
+        powers = [math.log10(median) - 1.1, math.log10(seconds.max()) + 0.3]
+        yaxis |= {"type": "log", "dtick": 1, "range": powers}
         notes.append("The scale is logarithmic.")
     return make_figure(
         f"Time by {noun}: {name}",
@@ -89,6 +92,11 @@ def _plot(same: list[Steps], place_of: Rows) -> Figure:
         xaxis={"tickformat": ",~f", "title": {"text": noun, "standoff": 4}},
         yaxis={**yaxis, "rangemode": "tozero"},
     )
+
+
+def _longest_own_time(steps: Steps) -> float:
+    """Without communication, in which every other rank waits as long as the late one took."""
+    return float((steps.seconds - steps.communication)[steps.warm_up :].max())
 
 
 def _one_of_each_run(steps: Steps, run: int) -> Rows:

@@ -6,8 +6,9 @@ const OF_THE_DEVICE = /^(hw\.|gpu\.index$)/; // Last, as the lane has said as mu
 
 function describeBar(spans, row, bar) {
   const span = bar.longest, title = spans.titleOf(span, row);
-  if (bar.count === 1) return `${title}\n${describeTime(spans, row, span)}`;
-  return `${count(bar.count)} spans, ${duration(bar.busy)} in all\nlongest: ${title}, ${duration(spans.length[span])}`;
+  const process = spans.processes.length > 1 ? `${spans.processes[row.process]}: ` : "";
+  if (bar.count === 1) return `${process}${title}\n${describeTime(spans, row, span)}`;
+  return `${process}${count(bar.count)} spans, ${duration(bar.busy)} in all\nlongest: ${title}, ${duration(spans.length[span])}`;
 }
 
 function describeTime(spans, row, span) {

@@ -54,7 +54,7 @@ class Timeline {
   draw() {
     const [from, to] = this.range, apart = (to - from) / 100;
     this.bars = drawTimeline(this.canvas, this.spans, this.lanes, this.range, this.selected);
-    this.part(".range").textContent = `${duration(to - from)}, from ${moment(from, apart)}`;
+    this.part(".range").textContent = `${duration(to - from)}, from ${moment(Math.max(from, 0), apart)}`;
   }
 
   withMargin(from, to, share) {
