@@ -114,7 +114,7 @@ ATTRIBUTES = {
     Attribute.TRANSFER_PAGEABLE: "whether the host's memory was not pinned",
     Attribute.COLLECTIVE_SEQUENCE: "equal on every rank",
     Attribute.ALGORITHM_BANDWIDTH: "its size divided by its time",
-    Attribute.BUS_BANDWIDTH: "the same, scaled to compare with a link's peak",
+    Attribute.BUS_BANDWIDTH: "scaled to compare with a link's peak",
 }
 
 

@@ -1,6 +1,7 @@
 // What the page says of a bar: briefly under the pointer, and fully once it is selected.
 
 const MOST_LINKS_TO_WORK = 8;
+const OWN_TOTALS = /^gpu\.(operation|busy|sync|kernel|transfer|collective|top_)/;
 const FULL_NAME = "gpu.kernel.name";
 const OF_THE_DEVICE = /^(hw\.|gpu\.index$)/; // Last, as the lane has said as much.
 
@@ -46,8 +47,9 @@ class Details {
     part(".missing").hidden = pairs !== null;
     const listed = (pairs ?? []).filter(([key]) => key !== FULL_NAME);
     listed.sort(([a], [b]) => OF_THE_DEVICE.test(a) - OF_THE_DEVICE.test(b));
+    const meaningOf = (key) => (spans.includes_others[span] && OWN_TOTALS.test(key) ? "outside its phases" : this.meanings.get(key) ?? "");
     part("dl").replaceChildren(...listed.map(([key, value]) => (
-      make("div", {}, make("dt", {}, key), make("dd", {}, value, make("small", {}, this.meanings.get(key) ?? "")))
+      make("div", {}, make("dt", {}, key), make("dd", {}, value, make("small", {}, meaningOf(key))))
     )));
   }
 

@@ -1,7 +1,7 @@
 // Paints the timeline on its canvas.
 
 const KERNEL_COLOURS = ["#3570bd", "#1f8277", "#4c5fd5", "#35853f", "#1a7ca3", "#6b7d22", "#47709a"];
-const SPAN_COLOURS = ["#41669c", "#1f7a74", "#6660b8", "#3d7a45", "#2173a1", "#965490", "#62718a"];
+const SPAN_COLOURS = ["#2173a1", "#3d7a45", "#6660b8", "#965490", "#1f7a74", "#8a6a3a", "#62718a"];
 const TYPE_COLOURS = {
   memcpy: "#b8620c", memset: "#94701f", map: "#94701f", collective: "#8a5cc2", sync: "#6f7782",
   page_fault: "#c23b3b", migration: "#c2552e", call: "#7f746b", allocation: "#857350",
@@ -71,7 +71,8 @@ function drawBar(pen, spans, row, bar, top, height, colours) {
   const span = bar.longest, width = bar.right - bar.left;
   const busy = bar.end > bar.start ? Math.min(bar.busy / (bar.end - bar.start), 1) : 1;
   const palette = row.kind === "operations" ? KERNEL_COLOURS : SPAN_COLOURS;
-  const colour = TYPE_COLOURS[spans.texts[spans.type[span]]] ?? palette[spans.name[span] % palette.length];
+  const rank = spans.rankOfName.get(spans.name[span]) ?? (row.kind === "work" ? palette.length - 1 : spans.name[span]);
+  const colour = TYPE_COLOURS[spans.texts[spans.type[span]]] ?? palette[rank % palette.length];
   const palest = row.kind === "work" ? 0.35 : 0.65;
   if (row.overlaps) {
     pen.fillStyle = colours.paper;

@@ -17,6 +17,10 @@ class Spans {
         row.lastEnd = Math.max(row.lastEnd, this.end(span));
       }
     }
+    // The program's commonest names, such as a step and its phases, must differ in colour.
+    const uses = new Map();
+    for (const name of this.name.subarray(0, this.number.length)) uses.set(name, (uses.get(name) ?? 0) + 1);
+    this.rankOfName = new Map([...uses].sort((a, b) => b[1] - a[1]).map(([name], rank) => [name, rank]));
   }
 
   end(span) {
