@@ -43,7 +43,8 @@ check:
 
 # Not the tests of memory or of sheer rate, which sanitizers change, nor those that bring their own
 # LD_PRELOAD or gRPC exporter, nor those of NVIDIA's counter library, which loads with RTLD_DEEPBIND.
-# Thread's allows no thread after a fork, and MPI and PTI are not built for it.
+# Thread's allows no thread after a fork, holds signals back from a thread that makes no call into
+# libc, and MPI and PTI are not built for it.
 SANITIZED := tests/unit tests/aggregate tests/counters tests/sources tests/capture/test_parents.py tests/capture/test_capture.py \
 	$(addprefix tests/lifecycle/test_,clocks.py exits.py properties.py threads.py)
 UNSANITIZED := storm or another_tool_keeps or late_start or fills_the_memory or where_pip or \
@@ -51,7 +52,7 @@ UNSANITIZED := storm or another_tool_keeps or late_start or fills_the_memory or 
 sanitize: export SANITIZED_WORKERS = $(shell echo $$(($$(nproc) + 1)))
 sanitize: develop
 	scripts/sanitize address,undefined $(SANITIZED) -k 'not ($(UNSANITIZED))'
-	scripts/sanitize thread $(SANITIZED) -k 'not ($(UNSANITIZED) or daemon_threads)' \
+	scripts/sanitize thread $(SANITIZED) -k 'not ($(UNSANITIZED) or daemon_threads or never_lets_go)' \
 		--ignore tests/sources/test_mpi.py --ignore-glob 'tests/sources/test_xpu*' \
 		--ignore tests/counters/test_intel_counters.py
 

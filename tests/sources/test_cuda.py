@@ -134,7 +134,7 @@ def test_a_real_training_run_is_replayed_exactly(on_fake_cuda):
         events = json.load(gzip.open({str(RECORDING)!r}))
         random.Random(1).shuffle(events)
         origin = min(event["ts"] for event in events)
-        now = time.time_ns()
+        now = time.time_ns() + 30 * 10**9  # So that none starts before its launch, however slow.
         kinds = dict(kernel=cuda.KERNEL, gpu_memcpy=cuda.MEMCPY, gpu_memset=cuda.MEMSET)
         operations = [
             cuda.operation(
