@@ -140,9 +140,14 @@ def _choose(
 def _label(processes: list[Process]) -> None:
     ranks = Counter(process.rank for process in processes)
     pids = Counter(process.pid for process in processes)
+    labels = Counter[str]()
     for process in processes:
-        own = f"pid {process.pid}" if pids[process.pid] == 1 else process.files.name
+        has_own_pid = process.pid is not None and pids[process.pid] == 1
+        own = f"pid {process.pid}" if has_own_pid else process.files.name
         if process.rank is None:
             process.label = own
         else:
             process.label = f"rank {process.rank}" + (f" ({own})" * (ranks[process.rank] > 1))
+        labels[process.label] += 1  # Files of one name may lie in several folders.
+        if (count := labels[process.label]) > 1:
+            process.label += f" ({count})"

@@ -79,7 +79,8 @@ class Process:
     @property
     def title(self) -> str:
         rank = "" if self.rank is None else f", rank {self.rank}"
-        return f"{self.service}, process {self.pid} on {self.host}{rank}"
+        process = "" if self.pid is None else f", process {self.pid}"
+        return self.service + process + f" on {self.host}" * bool(self.host) + rank
 
     @property
     def start(self) -> int:

@@ -34,7 +34,7 @@ class Report:
         services = ", ".join(dict.fromkeys(process.service for process in processes))
         hosts = {process.host for process in processes}
         where = f"{len(hosts)} hosts" if len(hosts) > 1 else processes[0].host
-        return f"{services}, {len(processes)} processes on {where}"
+        return f"{services}, {len(processes)} processes" + f" on {where}" * bool(where)
 
     def data(self) -> list[Table]:
         """For scripts."""

@@ -1,5 +1,6 @@
 """What the commands print and write."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,8 @@ from otel_gpu.report.contents import Report
 from otel_gpu.report.diff import Run, compare, latency_regressions, regressions, why_incomparable
 from otel_gpu.report.tables.devices import dropped
 from otel_gpu.units import printable
+
+_WIDEST_PROSE = 100
 
 
 class Files(NamedTuple):
@@ -128,6 +131,8 @@ def summary(recording: Recording, as_json: bool) -> str:
     if as_json:
         return data_files.as_json(contents.data(), notes=recording.notes)
     parts = list(map(_as_at_exit, recording.processes))
+    if contents.verdict.shares:
+        parts.append(textwrap.fill(printable(contents.verdict.text), _WIDEST_PROSE))
     if contents.findings:
         titles = (f"\n  {each.kind.title} ({printable(each.where)})" for each in contents.findings)
         parts.append("".join(["findings, which `otel-gpu report` explains:", *titles]))

@@ -52,7 +52,9 @@ def test_the_summary_is_each_processs_table_at_exit(folder, tmp_path):
     }
     (folder / "notes.txt").write_text("not ours")
     (folder / "._a.metrics.otlp").write_text("from macOS")
-    for rank, table in zip((2, 10), command.summary(folder).split("\n\n"), strict=True):
+    *each, verdict = command.summary(folder).split("\n\n")
+    assert "which the 2 GPUs spent" in verdict.replace("\n", " ")
+    for rank, table in zip((2, 10), each, strict=True):
         title, *rows = table.splitlines()
         assert title.startswith("007, process ")
         assert title.endswith(f", rank {rank}")

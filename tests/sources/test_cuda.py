@@ -134,13 +134,12 @@ def test_a_real_training_run_is_replayed_exactly(on_fake_cuda):
         events = json.load(gzip.open({str(RECORDING)!r}))
         random.Random(1).shuffle(events)
         origin = min(event["ts"] for event in events)
-        now = time.time_ns() + 30 * 10**9  # So that none starts before its launch, however slow.
         kinds = dict(kernel=cuda.KERNEL, gpu_memcpy=cuda.MEMCPY, gpu_memset=cuda.MEMSET)
         operations = [
             cuda.operation(
                 event["name"],
                 kind=kinds[event["cat"]],
-                start=now + round((event["ts"] - origin) * 1000),
+                start=round((event["ts"] - origin) * 1000),
                 duration=round(event["dur"] * 1000),
                 stream=event["args"]["stream"],
                 bytes=event["args"].get("bytes", 0),
@@ -148,11 +147,13 @@ def test_a_real_training_run_is_replayed_exactly(on_fake_cuda):
             )
             for event in events
         ]
+        ahead = time.time_ns() + 4 * 10**9  # As on a device, none may start before its launch.
         with span("train"):
             for operation in operations:
+                operation.start, operation.end = operation.start + ahead, operation.end + ahead
                 cuda.launch(operation)
         import otel_gpu
-        assert otel_gpu.flush()
+        assert otel_gpu.flush(60)
     """)
     work = got.work("train")
     assert (work.count, work["gpu.kernel.count"]) == (2700 + 960 + 114, 2700 - 21)

@@ -1,7 +1,5 @@
 """Makes recordings of other profilers' files. docs/other-profilers.md says what carries over."""
 
-import hashlib
-import os
 import re
 import shlex
 import sqlite3
@@ -39,7 +37,7 @@ def is_foreign(path: Path) -> bool:
 
 
 def convert(path: Path, into: Path, note: Note) -> None:
-    """Writes a recording of each process in the file that used a GPU, into an existing folder."""
+    """Writes a recording of each process in the file that used a GPU, into an empty folder."""
 
     def note_of_file(text: str) -> None:
         if text not in noted:
@@ -60,7 +58,7 @@ def convert(path: Path, into: Path, note: Note) -> None:
             )
         for activity in format_.read(path, note_of_file):
             if len(activity.operations):
-                stem = f"{_stem(path)}-{recorded}"
+                stem = re.sub(r"[^A-Za-z0-9_-]", "_", path.name)[:100] + f"-{recorded}"
                 recorder.record(activity, format_.PROFILER, into, stem, note_of_file)
                 recorded += 1
     except OSError as error:
@@ -83,9 +81,3 @@ def _format_of(path: Path) -> _Format | None:
             if format_.recognises(path):
                 return format_
     return None
-
-
-def _stem(path: Path) -> str:
-    """Each rank's file may have the same name, in a folder of its own."""
-    place = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:12]
-    return re.sub(r"[^A-Za-z0-9_-]", "_", path.name)[:100] + f"-{place}"

@@ -96,7 +96,7 @@ def collectives(recording: Recording) -> Table:
             "size": sizes[kind].total or None,
             "time": time.total,
             "mean": time.mean,
-            "max": time.max,
+            "max": time.max or None,
             "bandwidth": ratio(sizes[kind].total or None, time.total),
             "straggler": late.get(kind),
         }

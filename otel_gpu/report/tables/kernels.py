@@ -97,7 +97,13 @@ def others(recording: Recording) -> Table:
     ]
     types = group(recording.processes, Metric.OPERATION_DURATION, Attribute.OPERATION_TYPE)
     rows: list[Record] = [
-        {"type": name, "count": time.count, "time": time.total, "mean": time.mean, "max": time.max}
+        {
+            "type": name,
+            "count": time.count,
+            "time": time.total,
+            "mean": time.mean,
+            "max": time.max or None,
+        }
         for (name,), time in largest_first(types)
     ]
     return Table("operations", "Operations by type", columns, rows)
