@@ -9,6 +9,8 @@ SCOPE_NAME = "otel_gpu"
 # Only in recordings: what one has lost, and what it carries over from its earlier files.
 RECORDING_SCOPE_NAME = "otel_gpu.recording"
 CARRIED_OVER_SCOPE_NAME = "otel_gpu.carried_over"
+# Of the attributes that are not OpenTelemetry's own.
+ATTRIBUTE_PREFIX = "gpu."
 # A hardware counter's attribute on a span is this, followed by the counter's name.
 COUNTER_ATTRIBUTE_PREFIX = "gpu.counter."
 # A metric that is split by kernel or span name gives this many names a series unconditionally.

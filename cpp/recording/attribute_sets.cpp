@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "model/schema.h"
 #include "recording/json_text.h"
 #include "recording/span_fields.h"
 
@@ -25,7 +26,7 @@ std::optional<float> measurement_in(std::string_view pair) {
   if (pair.size() < kDoubleValueBytes) return std::nullopt;
   const std::string_view tail = pair.substr(pair.size() - kDoubleValueBytes);
   if (!tail.starts_with(kBeforeDouble) || ProtoReader::find(pair, kValue) != tail.substr(2) ||
-      !ProtoReader::find(pair, kKey).starts_with("gpu."))
+      !ProtoReader::find(pair, kKey).starts_with(kAttributePrefix))
     return std::nullopt;
   double value = 0;
   std::memcpy(&value, &tail[kBeforeDouble.size()], sizeof value);

@@ -14,7 +14,7 @@ namespace otel_gpu::recording {
 // Packs the attributes of many spans for the report's page.
 //
 // A kernel's launches differ only in what was measured, such as the time in the queue. So those
-// values, the doubles whose keys start with "gpu.", go into one list of floats, and spans that
+// values, the doubles among our own attributes, go into one list of floats, and spans that
 // agree in all else share a set. A set is a line of JSON: a list of [key, value], in which [key]
 // alone stands for the span's next measurement.
 class OTEL_GPU_API AttributeSets {

@@ -71,6 +71,7 @@ def rewritten(source, folder, limit):
 def totals(folder):
     def rounded(row):
         of_spans = "blocks", "occupancy", "occupancy_limit", "device", "model"
+        of_spans += "loop", "idle_share"  # Spans say when start-up ended.
         cells = {key: cell for key, cell in row.items() if key not in of_spans}
         return str({key: f"{c:.9g}" if isinstance(c, float) else c for key, c in cells.items()})
 

@@ -9,6 +9,7 @@ from otel_gpu import __version__, units
 from otel_gpu.report.contents import Report
 from otel_gpu.report.page import figures, glossary, slowest, timeline
 from otel_gpu.report.page.headlines import headlines, shares
+from otel_gpu.schema import Attribute
 
 _ROWS = 500
 # They share one scope. The last starts the others.
@@ -37,6 +38,7 @@ def render(report: Report) -> str:
         below_timeline=[table for table in shown if table.key != slowest.TABLE],
         figures=plots,
         timeline=lanes,
+        full_name_key=Attribute.KERNEL_NAME,
         version=__version__,
         style=_read("page.css"),
         plotly=get_plotlyjs(),

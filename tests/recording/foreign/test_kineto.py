@@ -220,8 +220,7 @@ def test_a_long_trace_is_budgeted_and_says_so(path, monkeypatch):
 def test_files_of_one_name_share_a_recording(tmp_path):
     for rank in range(2):
         (folder := tmp_path / f"rank{rank}").mkdir()
-        path = write_kineto(folder / "trace.json", kernels(1), distributedInfo={"rank": rank})
-        foreign.convert(path, tmp_path, pytest.fail)
+        write_kineto(folder / "trace.json", kernels(1), distributedInfo={"rank": rank})
     assert [process.rank for process in load(tmp_path).processes] == [0, 1]
 
 

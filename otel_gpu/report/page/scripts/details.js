@@ -2,7 +2,7 @@
 
 const MOST_LINKS_TO_WORK = 8;
 const OWN_TOTALS = /^gpu\.(operation|busy|sync|kernel|transfer|collective|top_)/;
-const FULL_NAME = "gpu.kernel.name";
+const FULL_NAME = document.body.dataset.fullNameKey;
 const OF_THE_DEVICE = /^(hw\.|gpu\.index$)/; // Last, as the lane has said as much.
 
 function describeBar(spans, row, bar) {
