@@ -20,6 +20,7 @@ _OPENERS: dict[str, Callable[[Path], BufferedIOBase]] = {
     ".xz": lzma.LZMAFile,
 }
 _ARCHIVES = (".zip", ".tar", ".tgz", *(f".tar{suffix}" for suffix in _OPENERS))
+_ZIP = b"PK\x03\x04"
 _CHUNK = 1 << 20
 # zipfile raises RuntimeError for a password, or for a method that it lacks.
 _UNREADABLE = (
@@ -78,7 +79,9 @@ def up_to_damage(path: Path, damage: Note) -> Iterator[None]:
 
 def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes]]]]:
     """Each plain file's name and size, and a way to open it before the next one comes."""
-    if path.suffix.lower() == ".zip":
+    with path.open("rb") as file:  # torch.save writes a zip file, which is often named .pth.tar.
+        is_zip = file.read(len(_ZIP)) == _ZIP
+    if is_zip or path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as zipped:
             for info in zipped.infolist():
                 if not info.is_dir():  # A zip file has an index, so passing one over is free.

@@ -39,6 +39,7 @@ class Inputs:
         """With `only`, it takes the files directly in `path` that have that in their name."""
         self.scratch = Scratch()
         self.has_damage = False
+        self.is_cut_off = False  # Another profiler's file is, so its totals lack an unknown part.
         self._note = note
         if only:
             self.processes = [p for p in reader.find_processes(path, self.note) if only in p.name]
@@ -70,7 +71,7 @@ class Inputs:
         if archives.is_archive(path.name):
             return list(self._files_in(self._unpacked(path, math.inf), 1))
         if (process := _process_of(path)) is None:
-            return [path]
+            return [path if _is_trace(path) else self._plain(path)]
         return sorted(each for each in path.parent.iterdir() if _process_of(each) == process)
 
     def _files_in(self, top: Path, depth: int) -> Iterator[Path]:
@@ -108,21 +109,29 @@ class Inputs:
 
     def _mention_passed_over(self, others: list[Path]) -> None:
         """They are most likely of the same run, which would then count twice."""
-        if passed := [
-            path
-            for path in others
-            if foreign.is_foreign(path) or collector_files.is_collector_file(path)
-        ]:
+        if passed := list(filter(_is_trace, others)):
             more = f" and {len(passed) - 1} more" * (len(passed) > 1)
             self.note(f"only the recording is read, not {passed[0]}{more}; name that to read it")
 
+    def _without_second_forms(self, paths: list[Path]) -> list[Path]:
+        """A folder may hold one run twice: as the profiler wrote it, and as it was exported."""
+        exported = {path.with_suffix(".nsys-rep") for path in paths if path.suffix == ".sqlite"}
+        paths = [path for path in paths if path not in exported]
+        written = [path for path in paths if foreign.is_written_by_us(path)]
+        originals = [path for path in paths if path not in written]
+        if written and any(map(_is_trace, originals)):
+            for path in written:
+                self.note(f"{path} is passed over, as --rocpd wrote it; name it to read it")
+            return originals
+        return paths
+
     def _converted(self, paths: list[Path]) -> list[Path]:
         folders, collectors = [], []
-        for path in paths:
+        for path in self._without_second_forms(paths):
             if foreign.is_foreign(path):
                 folders.append(self.scratch.folder_for(path))
                 try:
-                    foreign.convert(path, folders[-1], self.note)
+                    self.is_cut_off |= not foreign.convert(path, folders[-1], self.note)
                 except RecordingError as error:
                     self.damage(str(error))
             elif collector_files.is_collector_file(path):
@@ -176,6 +185,10 @@ def _process_of(path: Path) -> str | None:
 
 def _is_ours(path: Path) -> bool:
     return _process_of(path) is not None or is_count_of_losses(path.name)
+
+
+def _is_trace(path: Path) -> bool:
+    return foreign.is_foreign(path) or collector_files.is_collector_file(path)
 
 
 def _is_wanted(name: str) -> bool:

@@ -13,6 +13,10 @@ class Scratch:
     def __init__(self) -> None:
         self._sources: dict[Path, Path] = {}
 
+    @property
+    def sources(self) -> list[Path]:
+        return list(self._sources.values())
+
     def folder_for(self, source: Path) -> Path:
         """A new folder for what is made from the file `source`."""
         folder = self._root / f"{len(self._sources)}.made"

@@ -33,6 +33,9 @@ class Files(NamedTuple):
 
 
 def report(recording: Recording, as_json: bool, top: int, files: Files) -> None:
+    for path in filter(None, files):
+        if path.exists() and any(map(path.samefile, recording.inputs.scratch.sources)):
+            raise RecordingError(f"{path} is being read, and would be lost; write to another name")
     contents = Report.of(recording)
     recording.notes += caveats.repeated_runs(recording)
     paths = []
@@ -94,7 +97,7 @@ def diff(a: Side, b: Side, gate: Gate | None, as_json: bool, top: int, csv: Path
         notes.extend(f"{side.path}: {note}" for note in recording.notes)
         losses = dropped(recording).rows
         notes.extend(f"{side}: {r['process']} lost {r['count']:,} {r['effect']}" for r in losses)
-        if gate and recording.inputs.has_damage:
+        if gate and (recording.inputs.has_damage or recording.inputs.is_cut_off):
             _say_all(notes)
             raise RecordingError(f"--fail-over cannot judge {side}, as part of it is unreadable")
         if gate and not run.gpu_time:

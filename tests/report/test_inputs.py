@@ -169,3 +169,9 @@ def test_a_collectors_file_of_both_signals_and_several_processes(
     for path in ranks[0].values():
         shutil.copy(path, out)
     assert report(out)["notes"][0].startswith(f"only the recording is read, not {out}/otel.")
+
+
+def test_a_checkpoint_beside_the_recording_is_no_damaged_archive(ranks, folder, expected):
+    with zipfile.ZipFile(folder / "checkpoint.pth.tar", "w") as checkpoint:
+        checkpoint.writestr("checkpoint/data.pkl", "weights")
+    assert report(folder) == expected

@@ -36,8 +36,17 @@ def is_foreign(path: Path) -> bool:
     return False
 
 
-def convert(path: Path, into: Path, note: Note) -> None:
-    """Writes a recording of each process in the file that used a GPU, into an empty folder."""
+def is_written_by_us(path: Path) -> bool:
+    with suppress(OSError, *_DAMAGE):
+        return rocpd.recognises(path) and rocpd.is_written_by_us(path)
+    return False
+
+
+def convert(path: Path, into: Path, note: Note) -> bool:
+    """Writes a recording of each process in the file that used a GPU, into an empty folder.
+
+    Returns whether the file is whole.
+    """
 
     def note_of_file(text: str) -> None:
         if text not in noted:
@@ -45,7 +54,7 @@ def convert(path: Path, into: Path, note: Note) -> None:
             note(f"{path.name} {text}")
 
     noted: set[str] = set()
-    recorded = 0
+    recorded, is_whole = 0, True
     try:
         if _is_nsys_report(path):
             raise RecordingError(
@@ -57,6 +66,7 @@ def convert(path: Path, into: Path, note: Note) -> None:
                 f"{path} is not a trace of torch.profiler, Nsight Systems, rocprofv3 or JAX"
             )
         for activity in format_.read(path, note_of_file):
+            is_whole &= not activity.is_cut_off
             if len(activity.operations):
                 stem = re.sub(r"[^A-Za-z0-9_-]", "_", path.name)[:100] + f"-{recorded}"
                 recorder.record(activity, format_.PROFILER, into, stem, note_of_file)
@@ -68,6 +78,7 @@ def convert(path: Path, into: Path, note: Note) -> None:
     if not recorded:
         cause = next((f": it {text}" for text in noted), "; was the GPU's activity profiled?")
         raise RecordingError(f"{path} has no kernels or copies{cause}")
+    return is_whole
 
 
 def _is_nsys_report(path: Path) -> bool:

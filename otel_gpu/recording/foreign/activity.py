@@ -122,6 +122,7 @@ class Activity:
     world_size: int | None = None
     epoch: int = 0
     is_amd: bool = False
+    is_cut_off: bool = False
     invalid_times: int = 0  # Operations that the reader left out for theirs.
     devices: dict[int, Device] = field(default_factory=dict)  # As the column `device` has them.
     # Threads such as autograd's, which work for the one that waits for them.

@@ -63,7 +63,9 @@ def read(path: Path, note: Note) -> Iterator[Activity]:
             reader.add(events)
     if stream.is_cut_off:
         note(f"is cut off; its first {reader.count:,} events are whole, and were read")
-    yield reader.finish(msgspec.json.decode(stream.rest, type=Header, strict=False))
+    activity = reader.finish(msgspec.json.decode(stream.rest, type=Header, strict=False))
+    activity.is_cut_off = stream.is_cut_off
+    yield activity
 
 
 def _timed(events: list[Event]) -> Iterator[tuple[Event, int, int]]:

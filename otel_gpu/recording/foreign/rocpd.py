@@ -21,6 +21,7 @@ from otel_gpu.recording.reader import Note, RecordingError
 from otel_gpu.schema import Direction, Fault, OperationType, Trigger
 
 PROFILER = "rocprofv3"
+OUR_TAG = "otel_gpu_operations_left_out"  # In the metadata of what `--rocpd` writes.
 
 # The categories and names of the kernel driver's records, which are kept as regions.
 FAULTS, MIGRATIONS = "KFD_PAGE_FAULT", "KFD_PAGE_MIGRATE"
@@ -39,6 +40,11 @@ _RANK_VARIABLES = "RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"
 
 def recognises(path: Path) -> bool:
     return database.has_table(path, _KERNELS)
+
+
+def is_written_by_us(path: Path) -> bool:
+    with database.opened(path) as opened:
+        return bool(opened.rows("SELECT 1 FROM rocpd_metadata WHERE tag = ?", [OUR_TAG]).fetchone())
 
 
 def read(path: Path, note: Note) -> Iterator[Activity]:
