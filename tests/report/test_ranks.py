@@ -76,3 +76,19 @@ def test_a_pause_between_the_programs_own_steps(folder):
         "Rank 1 paused before step 12, and rank 0 waited 300 ms for it. "
         "Its time went to something outside its recorded steps."
     )
+
+
+def test_the_slowest_steps_have_the_late_rank_and_not_every_rank_that_waited(folder):
+    def each(rank, step):
+        if step in (20, 40):
+            return {"data": 20 / step} if rank == step // 2 else {"wait": 20 / step + 0.003}
+        return {"after": 0.1} if (rank, step) == (3, 50) else {}
+
+    findings(folder, each, ranks=24)
+    rows = tables(folder)["slowest"]
+    assert [(row["process"], row["number"], row["cause"]) for row in rows if row["cause"]] == [
+        ("rank 10", 20, "waiting for data"),
+        ("rank 20", 40, "waiting for data"),
+        ("rank 3", 50, "host code outside the phases"),
+    ]
+    assert len({row["number"] for row in rows}) == len(rows) == 20

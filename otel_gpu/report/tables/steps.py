@@ -1,5 +1,7 @@
 """What training steps spend their time on, and which steps and requests were slowest."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from otel_gpu import units
@@ -8,6 +10,7 @@ from otel_gpu.report.analysis import Analysis
 from otel_gpu.report.steps import Steps
 from otel_gpu.report.steps.causes import explain_each
 from otel_gpu.report.table import Column, Record, Table
+from otel_gpu.report.tables.collectives import job_of
 from otel_gpu.report.tables.devices import PROCESS
 
 _SLOWEST = 20
@@ -54,7 +57,7 @@ def slowest(analysis: Analysis) -> Table:
         Column("busy", "GPU busy", units.seconds),
         Column("cause", "Lost the time to"),
     ]
-    longest = [(each, at) for each in analysis.steps for at in _longest(each)]
+    longest = _one_rank_for_each([(each, at) for each in analysis.steps for at in _longest(each)])
     longest.sort(key=lambda pair: (not pair[0].slow[pair[1]], -pair[0].seconds[pair[1]]))
     del longest[_SLOWEST:]
     causes = {}
@@ -85,3 +88,22 @@ def slowest(analysis: Analysis) -> Table:
 def _longest(steps: Steps) -> list[int]:
     order = np.lexsort((-steps.seconds, ~steps.slow))
     return list(order[order >= steps.warm_up][:_SLOWEST].tolist())
+
+
+def _one_rank_for_each(chosen: list[tuple[Steps, int]]) -> list[tuple[Steps, int]]:
+    """Ranks that wait for each other all have the same long steps. The late one waits least."""
+    in_step = {
+        steps: (job_of(steps.process), steps.name)
+        for steps in {steps for steps, _ in chosen}
+        if steps.process.rank is not None and steps.take_turns and steps.communication.any()
+    }
+    alike: dict[object, list[tuple[Steps, int]]] = defaultdict(list)
+    for steps, at in chosen:
+        key = (in_step[steps], steps.number[at]) if steps in in_step else (steps, at)
+        alike[key].append((steps, at))
+
+    def lateness(pair: tuple[Steps, int]) -> tuple[bool, float]:
+        steps, at = pair
+        return steps.slow[at], steps.seconds[at] - steps.communication[at]
+
+    return [max(same, key=lateness) for same in alike.values()]
