@@ -9,6 +9,7 @@ from otel_gpu.recording.reader import Note
 from otel_gpu.recording.spans import WORK_TOTALS, Rows, Spans, groups
 
 DEEPEST = 64
+FEWEST_REPEATS = 5  # A span with fewer calls may be a whole job, around its requests or steps.
 _MOST_NODES = 10_000  # Reached where span names hold ids.
 NO_SPAN, NOT_RECORDED = "(no span)", "(span not in the recording)"
 

@@ -96,6 +96,7 @@ class Spans:
     texts: list[str]
     devices: dict[tuple[int, str], tuple[int, str]]  # Index and model, by process and id.
     parts: list[PartRead]
+    earliest: int | None  # The first start that was read, even if a window has cut that span.
 
     @property
     def count(self) -> int:
@@ -152,7 +153,9 @@ class SpansBuilder:
         application, work, operations = (
             np.frombuffer(rows, layout) for layout, rows in self._kept.items()
         )
-        return Spans(application, work, operations, self._texts or [""], self._devices, self._parts)
+        starts = (int(rows["start"].min()) for rows in (application, work, operations) if len(rows))
+        texts, earliest = self._texts or [""], min(starts, default=None)
+        return Spans(application, work, operations, texts, self._devices, self._parts, earliest)
 
     def _batches(self, messages: Iterable[tuple[Part, Message]]) -> Iterator[Rows]:
         batch = bytearray()

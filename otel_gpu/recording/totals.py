@@ -56,6 +56,7 @@ class Process:
     recording_losses: Counter[str] = field(default_factory=Counter)  # By `RecordingLoss`.
     # Where older spans have been removed, the wall time from which they are kept.
     spans_from: int | None = None
+    is_sample: bool = False  # Its totals are summed from spans, which lack much of its work.
     label: str = ""  # Short, and no other process's.
 
     @property

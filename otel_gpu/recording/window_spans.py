@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from otel_gpu import units
+from otel_gpu.recording.device_time import COVERED
 from otel_gpu.recording.reader import Note, RecordingError
-from otel_gpu.recording.span_tree import DEEPEST, with_ancestors
-from otel_gpu.recording.spans import Rows, Spans, find
+from otel_gpu.recording.span_tree import DEEPEST, FEWEST_REPEATS, with_ancestors
+from otel_gpu.recording.spans import Rows, Spans, find, of_process, places_of
 from otel_gpu.recording.totals import Process
 from otel_gpu.recording.window import Bound, Window
 from otel_gpu.recording.window_totals import totals_from_spans
+from otel_gpu.recording.window_work import cut_work
+from otel_gpu.schema import Attribute, Metric
 
-_FEWEST_REPEATS = 5
 _LATEST = 2**63 - 1
 
 
@@ -20,7 +22,7 @@ def cut_to_window(
     processes: list[Process], spans: Spans, window: Window, note: Note
 ) -> tuple[list[Process], Spans]:
     starts, ends = _times(processes, spans, window)
-    application, work, operations = spans.application.copy(), spans.work, spans.operations
+    application = spans.application.copy()
 
     def begins_inside(rows: Rows) -> Rows:
         at, start = rows["process"], rows["start"]
@@ -40,25 +42,48 @@ def cut_to_window(
     # A GPU runs behind the host, so work goes with the span that launched it.
     launchers = spans.launchers
     on_its_own = np.append(around, True)[launchers]
-    work = work[np.where(on_its_own, begins_inside(work), np.append(kept, False)[launchers])]
+    work, shares, is_left = cut_work(spans, on_its_own, starts, ends)
+    has_any = np.where(shares < 1, work["operations"] > 0, begins_inside(work))
+    chosen = np.where(on_its_own, has_any, np.append(kept, False)[launchers])
+    work, shares = work[chosen], shares[chosen]
     if not len(work):
         whole = (max(p.end for p in processes) - min(p.start for p in processes)) / 1e9
         raise RecordingError(
-            f"no span of GPU work begins {window}"
+            f"there is no GPU work with a span in the part {window}"
             + f", in a run of {units.period(whole)}" * (whole > 0)
         )
-    operations = operations[find(work["id"], operations["parent"]) >= 0]
-    spans = replace(spans, application=application[kept], work=work, operations=operations)
+    operations = spans.operations[is_left & (find(work["id"], spans.operations["parent"]) >= 0)]
+    part = replace(spans, application=application[kept], work=work, operations=operations)
     note(
         f"{window}, totals come from the spans: they lack unsampled work, and count time twice "
         "as busy where spans ran at once"
     )
-    return [
-        totals_from_spans(
-            process, work[work["process"] == at], spans.texts, int(starts[at]), int(ends[at])
+    cut = work[shares < 1]
+    if cut["operations"].sum() > np.count_nonzero(find(cut["id"], operations["parent"]) >= 0):
+        note(
+            "at the edges of that part, the totals are an estimate: operations with no span of "
+            "their own are taken to be spread evenly over their gpu.work"
         )
-        for at, process in enumerate(processes)
-    ], spans
+    in_window = []
+    for at, process in enumerate(processes):
+        own, start, end = places_of(work, at), int(starts[at]), int(ends[at])
+        totals = totals_from_spans(process, work[own], shares[own], spans.texts, start, end)
+        in_window.append(replace(totals, is_sample=_is_sample(process, of_process(spans.work, at))))
+    return in_window, part
+
+
+def _is_sample(process: Process, work: Rows) -> bool:
+    """Whether its spans lack much of its work, not counting those that were removed."""
+    readings = process.history[Metric.BUSY_TIME]
+    since = process.spans_from
+    # For each device, its first reading after the removed spans.
+    removed = {
+        point.labels[Attribute.DEVICE_ID]: point.amount.total
+        for point in reversed(readings)
+        if since is not None and point.time >= since
+    }
+    busy = process.amount(Metric.BUSY_TIME).total - sum(removed.values())
+    return bool(np.nansum(work["busy"]) < COVERED * busy)
 
 
 def _holds_others(spans: Spans) -> Rows:
@@ -67,7 +92,7 @@ def _holds_others(spans: Spans) -> Rows:
     names = application["process"].astype(np.int64) * len(spans.texts) + application["name"]
     _, name_of, calls = np.unique(names, return_inverse=True, return_counts=True)
     above_steps = with_ancestors(np.flatnonzero(application["number"] >= 0), spans.parents)
-    return np.asarray(above_steps | (calls[name_of] < _FEWEST_REPEATS))
+    return np.asarray(above_steps | (calls[name_of] < FEWEST_REPEATS))
 
 
 def _outermost_inside(parents: Rows, around: Rows) -> Rows:
@@ -112,10 +137,11 @@ def _times(processes: list[Process], spans: Spans, window: Window) -> tuple[Rows
 def _steps_between(steps: Rows, low: int | None, high: int | None, window: Window) -> Rows:
     numbers = steps["number"]
     if not len(numbers):
-        raise RecordingError("the recording has no numbered steps; give a time, such as 30s")
+        raise RecordingError(f"no span has a {Attribute.STEP_NUMBER}; give a time, such as 30s")
     chosen = steps[(numbers >= (low or 0)) & (numbers <= (_LATEST if high is None else high))]
     if not len(chosen):
         raise RecordingError(
-            f"there is no step {window}: the recording has {numbers.min():,} to {numbers.max():,}"
+            f"the part {window} is empty: the recording has steps {numbers.min():,} to "
+            f"{numbers.max():,}"
         )
     return chosen

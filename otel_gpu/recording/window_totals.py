@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from otel_gpu import _native
+from otel_gpu.recording.device_time import DEVICE_TIMED, ON_DEVICE, ROUNDING
 from otel_gpu.recording.points import LARGEST, Amount, Labels, Point
 from otel_gpu.recording.spans import Rows, groups, layout_as_read
 from otel_gpu.recording.totals import Process
-from otel_gpu.schema import Attribute, CollectiveLibrary, Metric, OperationType, SpanName
+from otel_gpu.schema import Attribute, Metric, OperationType, SpanName
 
 _NUMBERS = {
     "count": Attribute.OPERATION_COUNT,
@@ -25,26 +26,20 @@ _TEXTS = {
     "direction": Attribute.TRANSFER_DIRECTION,
     "library": Attribute.COLLECTIVE_LIBRARY,
 }
-_ON_DEVICE = (
-    OperationType.KERNEL,
-    OperationType.MEMCPY,
-    OperationType.MEMSET,
-    OperationType.MAP,
-    OperationType.GRAPH,
-)
 _OF_THE_WHOLE_RUN = Metric.DROPPED, Metric.FEATURE_STATUS
-_DEVICE_TIMED = CollectiveLibrary.NCCL, CollectiveLibrary.RCCL
-_ROUNDING = 1e-6
 
 
 def totals_from_spans(
-    process: Process, work: Rows, texts: list[str], start: int, end: int
+    process: Process, work: Rows, shares: Rows, texts: list[str], start: int, end: int
 ) -> Process:
-    """The process as if it had run from `start` to `end`, and launched only `work`."""
+    """The process as if it had run from `start` to `end`, and launched only `work`.
+
+    `shares` is under 1 for a gpu.work that was cut to that time, and says how much is left of it.
+    """
     sums = _Sums()
     if not process.is_monitor:
         sums.add(Metric.CAPTURE_TIME, {}, Amount((end - start) / 1e9))
-    for device, kind, operations, size in _operations(process, work):
+    for device, kind, operations, size in _operations(process, work, shares, start, end):
         sums.add_operations(texts[device], kind, operations, size)
     for device, places in groups(work["device"]):
         if count := round(np.nansum(work["operations"][places])):
@@ -58,7 +53,21 @@ def totals_from_spans(
     history: dict[str, list[Point]] = defaultdict(list)
     for metric, points in process.history.items():
         history[metric] = [point for point in points if start <= point.time <= end]
+    times = sorted({end, *(point.time for point in history[Metric.BUSY_TIME])})
+    history[Metric.BUSY_TIME] = [
+        total._replace(amount=Amount(busy), time=time)
+        for total in last.get(Metric.BUSY_TIME, ())
+        for time, busy in _busy_until(work, texts.index(total.labels[Attribute.DEVICE_ID]), times)
+    ]
     return replace(process, last=last, history=history, peaks={}, metrics={})
+
+
+def _busy_until(work: Rows, device: int, times: list[int]) -> Iterator[tuple[int, float]]:
+    """The recorded readings count from the start of the run. These count from the window's."""
+    work = work[work["device"] == device]
+    reading_of = np.searchsorted(times[:-1], work["end"])
+    busy = np.bincount(reading_of, np.nan_to_num(work["busy"]), len(times))
+    return zip(times, busy.cumsum().tolist(), strict=True)
 
 
 class _Sums:
@@ -74,7 +83,7 @@ class _Sums:
             self.add(metric, {Attribute.DEVICE_ID: device, **labels}, amount)
 
         type_, time = kind["type"], Amount(operations.total)
-        on_device = type_ in _ON_DEVICE or kind["library"] in _DEVICE_TIMED
+        on_device = type_ in ON_DEVICE or kind["library"] in DEVICE_TIMED
         self._named[device].add(Amount(operations.total * on_device, operations.count))
         if not on_device and type_ != OperationType.SYNC:
             return  # A roll-up does not tell how long these took.
@@ -98,39 +107,40 @@ class _Sums:
     def add_unnamed_rest(self, device: str, whole: Amount) -> None:
         """What the span budget left with no name. Nearly all operations are kernels."""
         named = self._named[device]
-        if (time := whole.total - named.total) > _ROUNDING * whole.total:
+        if (time := whole.total - named.total) > ROUNDING * whole.total:
             kind = Labels(type=OperationType.KERNEL, name=SpanName.MIXED_ROLL_UP)
             self.add_operations(device, kind, Amount(time, max(whole.count - named.count, 0)), 0)
 
 
-def _operations(process: Process, work: Rows) -> Iterator[tuple[int, Labels, Amount, float]]:
+def _operations(
+    process: Process, work: Rows, shares: Rows, start: int, end: int
+) -> Iterator[tuple[int, Labels, Amount, float]]:
     """Those under `work`, in groups: the device, what they are, their time and their bytes."""
     reader = _native.SpanReader(list(_NUMBERS.values()), list(_TEXTS.values()))
     layout, keys = layout_as_read(_NUMBERS, _TEXTS), ["name", *_TEXTS]
-    ids, first, last = (
-        np.sort(work["id"]),
-        work["start"].min(initial=2**62),
-        work["end"].max(initial=0),
-    )
-    devices = work["device"][np.argsort(work["id"])]
+    order = np.argsort(work["id"])
+    ids, devices, shares = work["id"][order], work["device"][order], shares[order]
     texts: list[str] = []
-    for _, message in process.files.messages("traces"):
+    for _, message in process.files.messages("traces") if len(work) else ():
         rows = np.frombuffer(reader.rows(message.body), layout)
-        rows = rows[(rows["type"] != 0) & (rows["end"] >= first) & (rows["start"] <= last)]
-        if not len(rows):
-            continue
+        rows = rows[rows["type"] != 0]
         texts += reader.texts(len(texts))
         places = np.searchsorted(ids, rows["parent"]).clip(max=len(ids) - 1)
         inside = (ids[places] == rows["parent"]) & (rows["end"] >= rows["start"])
-        rows, places = rows[inside], places[inside]
-        rolled_up = ~np.isnan(rows["time"])
+        rolled_up, is_whole = ~np.isnan(rows["time"]), shares[places] == 1
+        inside &= is_whole | rolled_up | ((start <= rows["start"]) & (rows["start"] < end))
+        rows, places, rolled_up = rows[inside], places[inside], rolled_up[inside]
+        if not len(rows):
+            continue
+        weights = np.where(rolled_up, shares[places], 1)
         in_roll_up = np.nan_to_num(rows["time"]) + np.nan_to_num(rows["waits"])
         seconds = np.where(rolled_up, in_roll_up, (rows["end"] - rows["start"]) / 1e9)
         counts = np.where(rolled_up, np.nan_to_num(rows["count"]), 1)
         sizes = np.nan_to_num(rows["size"]) + np.nan_to_num(rows["collective_size"])
         cells = np.column_stack([devices[places], *(rows[key] for key in keys)])
         kinds, kind_of = np.unique(cells, axis=0, return_inverse=True)
-        sums = (np.bincount(kind_of.ravel(), each).tolist() for each in (seconds, counts, sizes))
+        figures = seconds * weights, counts * weights, sizes * weights
+        sums = (np.bincount(kind_of.ravel(), each).tolist() for each in figures)
         for (device, *names), time, count, size in zip(kinds.tolist(), *sums, strict=True):
             kind = Labels(zip(keys, (texts[name] for name in names), strict=True))
             if all(0 <= figure < LARGEST for figure in (time, count, size)):

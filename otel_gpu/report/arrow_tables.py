@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from otel_gpu.recording.loader import Recording
-from otel_gpu.recording.reader import messages, parse
 from otel_gpu.recording.spans import STEP_PARTS
+from otel_gpu.report.rereading import whole_spans
 from otel_gpu.report.steps import Steps
 from otel_gpu.report.table import Table
 from otel_gpu.schema import SCOPE_NAME, Attribute, SpanName
@@ -117,19 +116,9 @@ def _spans(recording: Recording) -> Iterator[tuple[str, bool, Span]]:
     for rows in spans.application, spans.work, spans.operations:
         chosen[rows["at"]] = True
     work = set(spans.work["id"].tolist())
-    for process, part, places in spans.parts:
-        left = iter(chosen[places.start : places.stop].tolist())
-        # A live job may have written more since, and a damaged file has nothing after its last.
-        remaining, unread = len(places), messages(part.path)
-        while remaining > 0 and (message := next(unread, None)):
-            for each in parse(ExportTraceServiceRequest, part.path, message).resource_spans:
-                for scope in each.scope_spans:
-                    remaining -= len(scope.spans)
-                    for span, is_chosen in zip(scope.spans, left, strict=False):
-                        parent = int.from_bytes(span.parent_span_id, "big", signed=True)
-                        if is_chosen or parent in work:
-                            yield (
-                                recording.processes[process].label,
-                                scope.scope.name == SCOPE_NAME,
-                                span,
-                            )
+    for process, at, scope, span in whole_spans(recording, "the table"):
+        parent = int.from_bytes(span.parent_span_id, "big", signed=True)
+        if chosen[at] or (
+            parent in work and Attribute.OPERATION_TIME in attributes(span.attributes)
+        ):
+            yield recording.processes[process].label, scope == SCOPE_NAME, span

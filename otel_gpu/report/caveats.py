@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 import numpy as np
 
 from otel_gpu import units
+from otel_gpu.recording.device_time import ROUNDING
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.totals import Process
-from otel_gpu.report.tables.application import ROUNDING, device_time
+from otel_gpu.report.tables.application import device_time
 from otel_gpu.schema import Feature, FeatureStatus, RecordingLoss
 
 _FOR_ROOM = "for a full disk or OTEL_GPU_OUTPUT_LIMIT"

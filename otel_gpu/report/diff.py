@@ -10,7 +10,7 @@ from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.points import ratio
 from otel_gpu.recording.ranks import missing_ranks, ranks_with_work
 from otel_gpu.recording.reader import RecordingError
-from otel_gpu.recording.span_tree import Node
+from otel_gpu.recording.span_tree import FEWEST_REPEATS, Node
 from otel_gpu.recording.totals import group
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables import application, kernels
@@ -19,7 +19,6 @@ from otel_gpu.schema import Metric
 _SMALLEST_SHARE = 0.01  # Of a run's GPU time. Smaller parts are mostly noise.
 _PERCENTILES = "p50", "p99"
 _FEWEST_FOR_P99 = 100  # With fewer, it is the longest call, and that is usually the first.
-_FEWEST_REQUESTS = 5  # A span with fewer calls may be a whole job, around its requests or steps.
 
 
 class Part(NamedTuple):
@@ -96,9 +95,9 @@ def _outermost(tree: list[Node], processes: int) -> Iterator[str]:
     jobs: set[tuple[str, ...]] = {()}
     for node in tree:
         if node.path[:-1] in jobs and node.calls and node.gpu_calls:
-            if node.calls < max(_FEWEST_REQUESTS, processes + 1) and len(node.path) == 1:
+            if node.calls < max(FEWEST_REPEATS, processes + 1) and len(node.path) == 1:
                 jobs.add(node.path)
-            if len(node.path) == 1 or node.calls >= _FEWEST_REQUESTS:
+            if len(node.path) == 1 or node.calls >= FEWEST_REPEATS:
                 yield node.name
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from otel_gpu.recording.device_time import COVERED
 from otel_gpu.recording.loader import Device, Recording
 from otel_gpu.recording.points import Amount, combine, ratio
 from otel_gpu.recording.spans import Rows, of_process, places_of
@@ -15,7 +16,6 @@ from otel_gpu.schema import Attribute, Metric, OperationType, Overlap
 LONG_GAP = 1e-3
 _RECURRENCES = 10
 _ALIKE = 1.5  # Gaps within this factor of each other are of one length.
-_COVERED = 0.9  # Spans with less of the busy time are a sample, which cannot place start-up.
 _MAIN_SHARE = 0.5
 _START_UP_PACE = 0.5
 _START_UP_OPERATIONS = 0.25
@@ -110,9 +110,10 @@ def read_loops(recording: Recording, all_steps: list[Steps]) -> list[Loop]:
             device = recording.device(at, id_)
             work = _in_order(rows, (rows["busy"] > 0) & (rows["device"] == spans.text_index(id_)))
             loop = Loop(device, at, Gaps.of(device), steps)
+            has_all_work = work["busy"].sum() >= COVERED * loop.gaps.busy and not process.is_sample
             if steps and steps.parts:
                 loops.append(_of_training(loop, steps))
-            elif len(work["busy"]) and work["busy"].sum() >= _COVERED * loop.gaps.busy:
+            elif has_all_work and len(work["busy"]):
                 loops.append(_of_spans(loop, work, _requests(recording, at, steps)))
             else:
                 loops.append(_of_totals(loop))

@@ -26,7 +26,9 @@ _LEAST_WAIT = 1  # In nanoseconds. Perfetto drops an arrow that ends when it sta
 
 def write(recording: Recording, path: Path) -> None:
     # Times count from the start: as microseconds since 1970, a double would lose nanoseconds.
-    origin = lanes.origin(recording) - _LEAST_WAIT
+    # A span that a window has cut is written as it was recorded, so it may begin before that.
+    origin = lanes.origin(recording)
+    origin = min(origin, recording.spans.earliest or origin) - _LEAST_WAIT
     threads, places = _place(recording, origin)
 
     def slices(process: int, request: bytes, left: slice) -> tuple[str, int]:

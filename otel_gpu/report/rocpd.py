@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from otel_gpu.recording.foreign.rocpd import FAULTS, MIGRATIONS, TRIGGER_NAMES
+from otel_gpu.recording.foreign.rocpd import FAULTS, MIGRATIONS, OUR_TAG, TRIGGER_NAMES
 from otel_gpu.recording.loader import Recording
-from otel_gpu.recording.parts import unless_removed
-from otel_gpu.recording.reader import RecordingError, messages, parse
+from otel_gpu.recording.reader import RecordingError
 from otel_gpu.recording.spans import Rows, find
 from otel_gpu.report import lanes
+from otel_gpu.report.rereading import whole_spans
 from otel_gpu.report.rocpd_tables import Tables
 from otel_gpu.schema import Attribute, Direction, Fault, Metric, OperationType
 from otel_gpu.sdk.objects import attributes
@@ -91,7 +90,7 @@ def _fill(connection: sqlite3.Connection, recording: Recording) -> None:
         writers[process].add_operation(operation)
 
     written, counted = sum(writer.written for writer in writers), _count_operations(recording)
-    tables.add("metadata", tag="otel_gpu_operations_left_out", value=max(counted - written, 0))
+    tables.add("metadata", tag=OUR_TAG, value=max(counted - written, 0))
     if counted > written:
         recording.notes.append(
             f"the rocpd database has {written:,} of {counted:,} operations: those that have a "
@@ -116,22 +115,13 @@ def _operations(recording: Recording, tracks: Rows) -> Iterator[tuple[int, _Oper
     parents = np.append(spans.work["parent"], 0)[find(spans.work["id"], spans.operations["parent"])]
     launchers = find(spans.application["id"], parents)
     launcher_at = dict(zip(spans.operations["at"].tolist(), launchers.tolist(), strict=True))
-    for process, part, places in spans.parts:
-        read = (
-            span
-            for message in messages(part.path)
-            for of_resource in parse(ExportTraceServiceRequest, part.path, message).resource_spans
-            for of_scope in of_resource.scope_spans
-            for span in of_scope.spans
-        )
-        with unless_removed():
-            for at, span in zip(places, read, strict=False):
-                if (launcher := launcher_at.get(at)) is None:
-                    continue
-                around = spans.texts[spans.application["name"][launcher]] if launcher >= 0 else ""
-                times = span.start_time_unix_nano, span.end_time_unix_nano
-                found = attributes(span.attributes)
-                yield process, _Operation(span.name, *times, found, int(tracks[launcher]), around)
+    for process, at, _, span in whole_spans(recording, "the database"):
+        if (launcher := launcher_at.get(at)) is None:
+            continue
+        around = spans.texts[spans.application["name"][launcher]] if launcher >= 0 else ""
+        times = span.start_time_unix_nano, span.end_time_unix_nano
+        found = attributes(span.attributes)
+        yield process, _Operation(span.name, *times, found, int(tracks[launcher]), around)
 
 
 class _ProcessWriter:

@@ -79,6 +79,8 @@ def _where_time_went(loops: list[Loop], shares: list[tuple[str, float]]) -> str:
     ]
     loop, whole = loops[0], units.seconds(sum(seconds))
     steps, between = loop.steps, ""
+    if not loop.is_idle_known and loop.device.process.is_sample:
+        return f"The sampled work took {whole}. A sample does not tell a part's idle time."
     if not loop.is_idle_known:
         return f"The GPU was busy for {whole}, and the recording does not tell its idle time."
     if steps and steps.parts:

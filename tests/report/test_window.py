@@ -6,9 +6,13 @@ from datetime import UTC, datetime
 import pytest
 from pytest import approx  # noqa: PT013
 from report.recordings import by, record, run_command
+from report.timelines import Timeline
 
+import otel_gpu
 from otel_gpu.recording.loader import load
-from otel_gpu.recording.window import Bound
+from otel_gpu.recording.window import Bound, Window
+from otel_gpu.report.captured_series import captured_series
+from support.foreign import launch, write_kineto
 
 # Steps of 1 s each, with times of their own. From step 6 on, gemm takes twice as long.
 STEPS = """
@@ -86,10 +90,10 @@ def test_two_parts_of_one_run_are_compared(run):
 @pytest.mark.parametrize(
     ("flags", "exit_code", "cause"),
     [
-        (["--from", "10"], 1, "no step from step 10: the recording has 0 to 9"),
-        (["--from", "7", "--to", "3"], 1, "no step from step 7 to step 3"),
-        (["--from", "2h"], 1, "no span of GPU work begins from 2h"),
-        (["--from", "9999-01-01"], 1, "no span of GPU work begins"),
+        (["--from", "10"], 1, "from step 10 is empty: the recording has steps 0 to 9"),
+        (["--from", "7", "--to", "3"], 1, "from step 7 to step 3 is empty"),
+        (["--from", "2h"], 1, "no GPU work with a span in the part from 2h"),
+        (["--from", "9999-01-01"], 1, "no GPU work with a span"),
         (["--to", "1,5s"], 2, "is not a step such as 100"),
     ],
 )
@@ -110,3 +114,50 @@ def test_a_window_with_nothing_in_it_names_its_cause(run, flags, exit_code, caus
 )
 def test_ways_to_say_when(text, kind, value):
     assert (Bound.parse(text).kind, Bound.parse(text).value) == (kind, value)
+
+
+def test_every_output_of_a_part_that_lies_between_two_readings(run, tmp_path):
+    files = {name: tmp_path / name for name in ("html", "perfetto", "rocpd", "csv")}
+    report(run, "--from", 5, "--to", 7, *(f"--{name}={path}" for name, path in files.items()))
+    events = json.loads(files["perfetto"].read_text())["traceEvents"]
+    (job,) = (event for event in events if event["name"] == "job")
+    steps = sorted(event["ts"] for event in events if event["name"] == "step")
+    assert [start - job["ts"] for start in steps] == approx([5e6, 6e6, 7e6])
+
+
+def test_a_parts_plot_has_only_its_own_busy_time(folder):
+    timeline = Timeline(folder)
+    for number in range(20):
+        timeline.step(number, **({"compute": 0.9, "data": 0.1} if number < 10 else {"data": 0.98}))
+        timeline.reading()
+    timeline.finish()
+    (busy,) = captured_series(load(folder, window=Window(Bound.parse("12"), Bound.parse("17"))))
+    assert [value for _, value in busy.values] == approx([2] * len(busy.values))
+
+
+@pytest.mark.parametrize("budget", ["0", "50"])
+def test_work_of_no_step_is_cut_to_the_part(tmp_path, monkeypatch, budget):
+    """A kernel of 0.9 ms in each millisecond. Under a budget, most have no span of their own."""
+    monkeypatch.setenv("OTEL_GPU_MAX_SPANS_PER_TRACE", budget)
+    events = [each for n in range(1, 401) for each in launch("k", n * 1000, n * 1000 + 5, 900)]
+    path = write_kineto(tmp_path / "trace.json", events)
+    got = report(path, "--from", "200ms", "--to", "300ms")
+    is_exact = budget == "0"
+    (kernel,) = got["kernels"]
+    assert kernel["count"] == approx(100, abs=0 if is_exact else 15)
+    assert got["devices"][0]["busy"] == approx(kernel["time"])
+    assert any("an estimate" in note for note in got["notes"]) != is_exact
+    if is_exact:
+        kinds = otel_gpu.read(path, start="200ms", end="300ms").table("spans")["kind"]
+        assert kinds.to_pylist().count("operation") == 100
+
+
+def test_a_part_of_a_sampled_run_does_not_take_unsampled_work_for_idle_time(folder):
+    timeline = Timeline(folder)
+    for start in range(0, 100, 10):
+        timeline.work(timeline.span("GET /", start, 1), start, 1, busy=1.0)
+    timeline.busy = 100.0
+    timeline.finish(at=100.0)
+    got = report(folder, "--from", "15s")
+    assert got["summary"][0]["verdict"].startswith("The sampled work took 8.00 s.")
+    assert got["devices"][0]["idle_share"] is None

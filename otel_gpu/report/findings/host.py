@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from otel_gpu import units
+from otel_gpu.recording.device_time import ON_DEVICE
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.points import Amount, combine
 from otel_gpu.recording.span_tree import Node
@@ -10,7 +11,6 @@ from otel_gpu.report.analysis import Analysis, Program
 from otel_gpu.report.findings import kinds
 from otel_gpu.report.findings.kinds import Occurrence
 from otel_gpu.report.loop import LONG_GAP, Loop
-from otel_gpu.report.tables.application import ON_DEVICE
 from otel_gpu.schema import Attribute, Metric, OperationType, SpanName
 
 _IDLE_SHARE = 0.3

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from otel_gpu import units
+from otel_gpu.recording.device_time import DEVICE_TIMED
 from otel_gpu.recording.spans import Rows, Spans, of_process
 from otel_gpu.recording.totals import Process
 from otel_gpu.report.analysis import Analysis
@@ -174,7 +175,7 @@ def _from_totals(analysis: Analysis, told: set[Process]) -> Iterator[Occurrence]
     loops = {loop.device.process: loop.gaps.steady for loop in analysis.loops}
     for late in collectives.stragglers(analysis.recording):
         peer = late.peers[0]
-        on_host = late.kind[1] not in collectives.DEVICE_TIMED or peer not in loops
+        on_host = late.kind[1] not in DEVICE_TIMED or peer not in loops
         run = peer.amount(Metric.CAPTURE_TIME).total if on_host else loops[peer]
         if late.process not in told and late.wait >= _WAIT_SHARE * run:
             yield Occurrence(

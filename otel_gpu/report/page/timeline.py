@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from otel_gpu.recording.device_time import ON_DEVICE
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.span_tree import NO_SPAN, NOT_RECORDED
 from otel_gpu.recording.spans import Rows, Spans, find, groups
@@ -20,7 +21,6 @@ from otel_gpu.report.page.attributes import pack_attributes
 from otel_gpu.report.page.nested_work import nest_work
 from otel_gpu.report.page.packing import pack
 from otel_gpu.report.steps import Steps
-from otel_gpu.report.tables.application import ON_DEVICE
 from otel_gpu.schema import Attribute, Metric
 from otel_gpu.units import printable
 

@@ -7,12 +7,11 @@ import numpy as np
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_gpu.recording.loader import Recording
-from otel_gpu.recording.span_tree import DEEPEST, with_ancestors
+from otel_gpu.recording.span_tree import DEEPEST, FEWEST_REPEATS, with_ancestors
 from otel_gpu.recording.spans import STEP_PARTS, Rows, Spans
 from otel_gpu.report.steps.sequence import Descendants, Steps
 
 SERVING = Span.SPAN_KIND_SERVER, Span.SPAN_KIND_CONSUMER
-_FEWEST_REPEATS = 5
 _MOST_NAMES = 20  # For each process. More are reached where names hold ids.
 _OVERLAPPING_SHARE = 0.1
 _REQUEST = re.compile(r"^(GET|POST|PUT|PATCH|DELETE)\b|[Rr]equest")
@@ -79,7 +78,7 @@ def _candidates(spans: Spans, keys: Rows, has_work: Rows) -> Rows:
     marked = has_work & (numbered | np.isin(application["kind"], SERVING))
     _, names, counts = np.unique(keys[has_work], return_inverse=True, return_counts=True)
     repeats = has_work.copy()
-    repeats[has_work] = counts[names] >= _FEWEST_REPEATS
+    repeats[has_work] = counts[names] >= FEWEST_REPEATS
     # An epoch repeats too, but the steps in it say what they are.
     return np.asarray(marked | (repeats & ~with_ancestors(np.flatnonzero(marked), spans.parents)))
 

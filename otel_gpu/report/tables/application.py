@@ -3,21 +3,12 @@
 import numpy as np
 
 from otel_gpu import units
+from otel_gpu.recording.device_time import DEVICE_TIMED, ON_DEVICE, ROUNDING
 from otel_gpu.recording.loader import Recording
 from otel_gpu.recording.span_tree import NO_SPAN
 from otel_gpu.recording.totals import Process, group, largest_first
 from otel_gpu.report.table import Column, Record, Table
-from otel_gpu.report.tables.collectives import DEVICE_TIMED
-from otel_gpu.schema import Attribute, Metric, OperationType
-
-ON_DEVICE = (
-    OperationType.KERNEL,
-    OperationType.MEMCPY,
-    OperationType.MEMSET,
-    OperationType.MAP,
-    OperationType.GRAPH,
-)
-ROUNDING = 1e-6
+from otel_gpu.schema import Attribute, Metric
 
 
 def spans(recording: Recording) -> Table:

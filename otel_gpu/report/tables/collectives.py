@@ -14,14 +14,11 @@ from otel_gpu.report.tables.devices import PROCESS
 from otel_gpu.schema import (
     Attribute,
     CollectiveKind,
-    CollectiveLibrary,
     Metric,
     Overlap,
     ResourceAttribute,
 )
 
-# Other libraries' collectives are timed on the host.
-DEVICE_TIMED = (CollectiveLibrary.NCCL, CollectiveLibrary.RCCL)
 _KIND = Attribute.COLLECTIVE_OPERATION, Attribute.COLLECTIVE_LIBRARY
 # In the others, a root or a sender can finish without its peers.
 _ALL_WAIT = {
