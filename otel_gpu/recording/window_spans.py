@@ -11,7 +11,7 @@ from otel_gpu.recording.span_tree import DEEPEST, FEWEST_REPEATS, with_ancestors
 from otel_gpu.recording.spans import Rows, Spans, find, of_process, places_of
 from otel_gpu.recording.totals import Process
 from otel_gpu.recording.window import Bound, Window
-from otel_gpu.recording.window_totals import totals_from_spans
+from otel_gpu.recording.window_totals import Cut, totals_from_spans
 from otel_gpu.recording.window_work import cut_work
 from otel_gpu.schema import Attribute, Metric
 
@@ -42,8 +42,9 @@ def cut_to_window(
     # A GPU runs behind the host, so work goes with the span that launched it.
     launchers = spans.launchers
     on_its_own = np.append(around, True)[launchers]
-    work, shares, is_left = cut_work(spans, on_its_own, starts, ends)
-    has_any = np.where(shares < 1, work["operations"] > 0, begins_inside(work))
+    edges = [_on_the_device(spans, ~on_its_own, times) for times in (starts, ends)]
+    work, shares, is_left = cut_work(spans, on_its_own, *edges)
+    has_any = np.isnan(shares) | (work["operations"] > 0)
     chosen = np.where(on_its_own, has_any, np.append(kept, False)[launchers])
     work, shares = work[chosen], shares[chosen]
     if not len(work):
@@ -58,18 +59,30 @@ def cut_to_window(
         f"{window}, totals come from the spans: they lack unsampled work, and count time twice "
         "as busy where spans ran at once"
     )
-    cut = work[shares < 1]
+    cut = work[~np.isnan(shares)]
     if cut["operations"].sum() > np.count_nonzero(find(cut["id"], operations["parent"]) >= 0):
         note(
-            "at the edges of that part, the totals are an estimate: operations with no span of "
-            "their own are taken to be spread evenly over their gpu.work"
+            "at the edges of that part, the totals are an estimate: some operations there have "
+            "no span, and so no time, of their own"
         )
     in_window = []
     for at, process in enumerate(processes):
-        own, start, end = places_of(work, at), int(starts[at]), int(ends[at])
-        totals = totals_from_spans(process, work[own], shares[own], spans.texts, start, end)
+        own = places_of(work, at)
+        work_cut = Cut(shares[own], int(edges[0][at]), int(edges[1][at]))
+        totals = totals_from_spans(
+            process, work[own], work_cut, spans.texts, int(starts[at]), int(ends[at])
+        )
         in_window.append(replace(totals, is_sample=_is_sample(process, of_process(spans.work, at))))
     return in_window, part
+
+
+def _on_the_device(spans: Spans, is_launched: Rows, times: Rows) -> Rows:
+    """When each process's GPU had done the work of the spans that began before its time."""
+    work = spans.work[is_launched]
+    before = spans.application["start"][spans.launchers[is_launched]] < times[work["process"]]
+    done = times.copy()
+    np.maximum.at(done, work["process"][before], work["end"][before])
+    return done
 
 
 def _is_sample(process: Process, work: Rows) -> bool:

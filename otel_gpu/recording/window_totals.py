@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,17 +30,22 @@ _TEXTS = {
 _OF_THE_WHOLE_RUN = Metric.DROPPED, Metric.FEATURE_STATUS
 
 
-def totals_from_spans(
-    process: Process, work: Rows, shares: Rows, texts: list[str], start: int, end: int
-) -> Process:
-    """The process as if it had run from `start` to `end`, and launched only `work`.
+class Cut(NamedTuple):
+    """How the work of no step or request was cut."""
 
-    `shares` is under 1 for a gpu.work that was cut to that time, and says how much is left of it.
-    """
+    shares: Rows  # For each gpu.work, how much of its roll-ups counts. NaN if it is whole.
+    start: int
+    end: int
+
+
+def totals_from_spans(
+    process: Process, work: Rows, cut: Cut, texts: list[str], start: int, end: int
+) -> Process:
+    """The process as if it had run from `start` to `end`, and launched only `work`."""
     sums = _Sums()
     if not process.is_monitor:
         sums.add(Metric.CAPTURE_TIME, {}, Amount((end - start) / 1e9))
-    for device, kind, operations, size in _operations(process, work, shares, start, end):
+    for device, kind, operations, size in _operations(process, work, cut):
         sums.add_operations(texts[device], kind, operations, size)
     for device, places in groups(work["device"]):
         if count := round(np.nansum(work["operations"][places])):
@@ -113,13 +119,13 @@ class _Sums:
 
 
 def _operations(
-    process: Process, work: Rows, shares: Rows, start: int, end: int
+    process: Process, work: Rows, cut: Cut
 ) -> Iterator[tuple[int, Labels, Amount, float]]:
     """Those under `work`, in groups: the device, what they are, their time and their bytes."""
     reader = _native.SpanReader(list(_NUMBERS.values()), list(_TEXTS.values()))
     layout, keys = layout_as_read(_NUMBERS, _TEXTS), ["name", *_TEXTS]
     order = np.argsort(work["id"])
-    ids, devices, shares = work["id"][order], work["device"][order], shares[order]
+    ids, devices, shares = work["id"][order], work["device"][order], cut.shares[order]
     texts: list[str] = []
     for _, message in process.files.messages("traces") if len(work) else ():
         rows = np.frombuffer(reader.rows(message.body), layout)
@@ -127,12 +133,12 @@ def _operations(
         texts += reader.texts(len(texts))
         places = np.searchsorted(ids, rows["parent"]).clip(max=len(ids) - 1)
         inside = (ids[places] == rows["parent"]) & (rows["end"] >= rows["start"])
-        rolled_up, is_whole = ~np.isnan(rows["time"]), shares[places] == 1
-        inside &= is_whole | rolled_up | ((start <= rows["start"]) & (rows["start"] < end))
+        rolled_up, is_whole = ~np.isnan(rows["time"]), np.isnan(shares[places])
+        inside &= is_whole | rolled_up | ((cut.start <= rows["start"]) & (rows["start"] < cut.end))
         rows, places, rolled_up = rows[inside], places[inside], rolled_up[inside]
         if not len(rows):
             continue
-        weights = np.where(rolled_up, shares[places], 1)
+        weights = np.where(rolled_up, np.nan_to_num(shares[places], nan=1), 1)
         in_roll_up = np.nan_to_num(rows["time"]) + np.nan_to_num(rows["waits"])
         seconds = np.where(rolled_up, in_roll_up, (rows["end"] - rows["start"]) / 1e9)
         counts = np.where(rolled_up, np.nan_to_num(rows["count"]), 1)

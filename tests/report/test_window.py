@@ -12,7 +12,7 @@ import otel_gpu
 from otel_gpu.recording.loader import load
 from otel_gpu.recording.window import Bound, Window
 from otel_gpu.report.captured_series import captured_series
-from support.foreign import launch, write_kineto
+from support.foreign import event, launch, write_kineto
 
 # Steps of 1 s each, with times of their own. From step 6 on, gemm takes twice as long.
 STEPS = """
@@ -144,7 +144,7 @@ def test_work_of_no_step_is_cut_to_the_part(tmp_path, monkeypatch, budget):
     got = report(path, "--from", "200ms", "--to", "300ms")
     is_exact = budget == "0"
     (kernel,) = got["kernels"]
-    assert kernel["count"] == approx(100, abs=0 if is_exact else 15)
+    assert kernel["count"] == approx(100, abs=0 if is_exact else 1)
     assert got["devices"][0]["busy"] == approx(kernel["time"])
     assert any("an estimate" in note for note in got["notes"]) != is_exact
     if is_exact:
@@ -161,3 +161,12 @@ def test_a_part_of_a_sampled_run_does_not_take_unsampled_work_for_idle_time(fold
     got = report(folder, "--from", "15s")
     assert got["summary"][0]["verdict"].startswith("The sampled work took 8.00 s.")
     assert got["devices"][0]["idle_share"] is None
+
+
+def test_a_gpu_that_is_far_behind_its_host_is_not_idle_in_a_part(tmp_path):
+    """It has 100 ms of work with no span to do, before that of a span which began at once."""
+    events = [each for n in range(100) for each in launch("k", 1 + n, 1000 * (n + 1), 1000)]
+    events += event("user_annotation", "late", 200, 10), *launch("k", 201, 101_000, 1000)
+    got = report(write_kineto(tmp_path / "trace.json", events), "--to", "10ms")
+    assert got["kernels"][0]["count"] == 101
+    assert got["devices"][0]["idle_share"] == approx(0, abs=0.02)
