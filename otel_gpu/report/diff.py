@@ -140,6 +140,12 @@ def regressions(a: Run, b: Run, limit: float) -> Iterator[str]:
 def latency_regressions(a: Run, b: Run, limit: float) -> Iterator[str]:
     if not (names := sorted(a.outermost & b.outermost)):
         raise RecordingError("--latency needs a request or step that has GPU work in both runs")
+    # Or a span of start-up, which both have, would be judged in place of the requests.
+    repeated = {n for n in a.outermost if (a.parts["span"][n].calls or 0) >= FEWEST_REPEATS}
+    if repeated and repeated.isdisjoint(names):
+        raise RecordingError(
+            f"--latency finds none of A's requests or steps in B, such as {min(repeated)}"
+        )
     for name in names:
         old, new = a.parts["span"][name], b.parts["span"][name]
         yield from _over(limit, f"the p50 wall time of span {name}", old.p50, new.p50)

@@ -126,3 +126,11 @@ def test_latency_with_nothing_to_judge_does_not_pass(runs, folder):
     record(folder, "kernel(1)")
     refused = diff(runs[0], folder, "--latency", "--fail-over", 5, exit_code=1)
     assert "needs a request or step" in refused.stderr
+
+
+def test_latency_does_not_pass_on_start_up_alone(tmp_path):
+    record_requests(before := tmp_path / "before", [100] * 10)
+    for each in before, (after := tmp_path / "after"):
+        record(each, "with span('load'): kernel(10)")
+    refused = diff(before, after, "--latency", "--fail-over", 5, exit_code=1)
+    assert "none of A's requests or steps in B, such as GET /" in refused.stderr
