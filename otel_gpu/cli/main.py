@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from otel_gpu import __version__
-from otel_gpu.cli import CommandError
+from otel_gpu.cli import CommandError, tidy_at_sigterm
 from otel_gpu.cli import report as report_command
 from otel_gpu.cli.counters import counters
 from otel_gpu.messages import say
@@ -177,7 +177,8 @@ def upload(
     from otel_gpu.export import destinations
 
     destinations.choose(endpoint, protocol)
-    outcome = upload.upload(path.expanduser(), retry_for, again=again)
+    with tidy_at_sigterm():
+        outcome = upload.upload(path.expanduser(), retry_for, again=again)
     typer.echo(json.dumps(outcome) if as_json else upload.describe(outcome, again=again))
     raise typer.Exit(0 if upload.succeeded(outcome) else 1)
 

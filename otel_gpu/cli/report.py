@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from otel_gpu.cli import tidy_at_sigterm
 from otel_gpu.messages import say
 from otel_gpu.recording.window import Bound, Window
 from otel_gpu.units import printable
@@ -170,7 +171,8 @@ def _plain_errors(subject: object) -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Its encoding may lack a name's letters.
     try:
-        yield
+        with tidy_at_sigterm():
+            yield
         sys.stdout.flush()
     except BrokenPipeError:  # As under `| head`. typer ends quietly.
         raise

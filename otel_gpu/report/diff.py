@@ -12,6 +12,7 @@ from otel_gpu.recording.ranks import missing_ranks, ranks_with_work
 from otel_gpu.recording.reader import RecordingError
 from otel_gpu.recording.span_tree import FEWEST_REPEATS, Node
 from otel_gpu.recording.totals import group
+from otel_gpu.report.steps import read_steps
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.report.tables import application, kernels
 from otel_gpu.schema import Metric
@@ -75,7 +76,7 @@ class Run:
             parts,
             recording.has_all_spans,
             in_spans,
-            set(_outermost(recording.tree, len(recording.traced))),
+            set(_judged_for_latency(recording)),
             ranks_with_work(recording.processes),
             any(missing_ranks(recording.processes)),
         )
@@ -90,15 +91,13 @@ def _whole_calls(node: Node) -> Part:
     return Part(calls, max(node.total["time"] - node.cut_time, 0), node.median, node.p99)
 
 
-def _outermost(tree: list[Node], processes: int) -> Iterator[str]:
-    """The roots, and what a root holds if it is around a whole job."""
-    jobs: set[tuple[str, ...]] = {()}
-    for node in tree:
-        if node.path[:-1] in jobs and node.calls and node.gpu_calls:
-            if node.calls < max(FEWEST_REPEATS, processes + 1) and len(node.path) == 1:
-                jobs.add(node.path)
-            if len(node.path) == 1 or node.calls >= FEWEST_REPEATS:
-                yield node.name
+def _judged_for_latency(recording: Recording) -> Iterator[str]:
+    """The steps and requests, and each root that is neither but has GPU work."""
+    names = {steps.name for steps in read_steps(recording)}
+    for node in recording.tree:
+        is_step = node.path[-1] in names and names.isdisjoint(node.path[:-1])
+        if node.gpu_calls and (is_step or len(node.path) == 1):
+            yield node.name
 
 
 def why_incomparable(a: Run, b: Run) -> str | None:

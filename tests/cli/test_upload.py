@@ -44,6 +44,19 @@ def test_an_archive_is_sent_once_too(folder, receiver, tmp_path):
     assert receiver.data.spans == Data.from_recording(folder).spans
 
 
+def test_sigterm_leaves_nothing_unpacked(folder, start, tmp_path):
+    archive = shutil.make_archive(tmp_path / "packed", "gztar", folder)
+    (scratch := tmp_path / "scratch").mkdir()
+    with refusing_endpoint() as endpoint:
+        flags = "--endpoint", endpoint, "--retry-for", 600
+        process = start(COMMAND, "upload", archive, *flags, TMPDIR=str(scratch))
+        assert "cannot deliver" in process.stderr.readline()
+        assert any(scratch.iterdir())
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+    assert not any(scratch.iterdir())
+
+
 @pytest.mark.parametrize("receiver", ["grpc", "http/protobuf"], indirect=True)
 def test_everything_arrives_once(folder, receiver):
     flags = ["--endpoint", receiver.endpoint, "--protocol", receiver.protocol, "--json"]

@@ -22,9 +22,11 @@ void notify_node(CUpti_CallbackId id, std::uint64_t node, std::uint64_t original
 }
 
 void deliver(bool forced) {
+  const auto complete = state().complete;
+  if (complete == nullptr) return;
   std::erase_if(state().buffers, [&](const Buffer& buffer) {
     if (!forced && !buffer.running.empty()) return false;
-    state().complete(nullptr, 0, buffer.bytes, buffer.size, buffer.filled);
+    complete(nullptr, 0, buffer.bytes, buffer.size, buffer.filled);
     return true;
   });
 }

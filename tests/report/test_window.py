@@ -12,6 +12,7 @@ import otel_gpu
 from otel_gpu.recording.loader import load
 from otel_gpu.recording.window import Bound, Window
 from otel_gpu.report.captured_series import captured_series
+from otel_gpu.report.diff import Run
 from support.foreign import event, launch, write_kineto
 
 # Steps of 1 s each, with times of their own. From step 6 on, gemm takes twice as long.
@@ -85,6 +86,7 @@ def test_two_parts_of_one_run_are_compared(run):
     assert "kernel gemm went from 10.0 µs to 20.0 µs" in failed.stderr
     assert f"B: {run} from step 6 to step 9" in failed.stdout
     run_command("diff", run, run, "--from", 6, "--fail-over", 0)
+    assert Run.of(load(run)).outermost == {"job", "job > step"}
 
 
 @pytest.mark.parametrize(
