@@ -39,11 +39,13 @@ for request in range(requests):
 SHAPES = {"1,000 kernels a request": 997, "one kernel a request": 1}
 
 
-def record(folder: Path, spans: int, kernels: int) -> int:
-    """Returns how many spans it wrote."""
-    command = [*harness.TRACED, "-c", PROGRAM, spans // (kernels + 3), kernels]
+def record(folder: Path, kernels: int) -> None:
+    command = [*harness.TRACED, "-c", PROGRAM, SPANS // (kernels + 3), kernels]
     no_limits = {"OTEL_GPU_MAX_SPANS_PER_TRACE": "0", "OTEL_GPU_OUTPUT_LIMIT": "0"}
     programs.run(command, timeout=3600, OTEL_GPU_OUTPUT=str(folder), **no_limits)
+
+
+def count_spans(folder: Path) -> int:
     (path,) = folder.glob("*.traces.otlp")
     requests = (ExportTraceServiceRequest.FromString(message.body) for message in messages(path))
     return sum(
@@ -62,9 +64,8 @@ def measure(folder: Path, *flags: object) -> tuple[float, float]:
 
 
 def run(targets: harness.Targets, scratch: Path, kernels: int, times: int) -> None:
-    small, large = scratch / "small", scratch / "large"
-    spans = record(small, SPANS, kernels)
-    size = sum(path.stat().st_size for path in small.iterdir())
+    record(folder := scratch / "recording", kernels)
+    spans, size = count_spans(folder), sum(path.stat().st_size for path in folder.iterdir())
     targets.check(spans >= SPANS, f"{spans:,} spans in {size / 1e6:,.0f} MB")
     took = {}
     for name, flags in {
@@ -72,16 +73,13 @@ def run(targets: harness.Targets, scratch: Path, kernels: int, times: int) -> No
         "report --html": ["--html", scratch / "page.html"],
         "report --perfetto": ["--perfetto", scratch / "trace.json"],
     }.items():
-        took[name], megabytes = measure(small, *flags)
+        took[name], megabytes = measure(folder, *flags)
         targets.at_most(took[name], SECONDS, f"s for {name}")
         targets.at_most(megabytes, MEGABYTES, f"MB for {name}")
     if times > 1:
-        # As a job with that many ranks, each of which did the same.
-        large.mkdir()
-        for copy in range(times):
-            for path in small.iterdir():
-                (large / f"{copy}-{path.name}").symlink_to(path)
-        seconds, megabytes = measure(large)
+        for _ in range(times - 1):  # Other processes, since copies of one would count once.
+            record(folder, kernels)
+        seconds, megabytes = measure(folder)
         what = f"times as long for {times} times as many ({seconds:.1f} s, {megabytes:,.0f} MB)"
         targets.at_most(seconds / took["report"], times, what)
 
