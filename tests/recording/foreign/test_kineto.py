@@ -230,7 +230,7 @@ def test_files_of_one_name_share_a_recording(tmp_path):
         b"",
         b'{"name": "settings", "schemaVersion": 1}',
         b'{"displayTimeUnit":"ns","traceEvents":[{"ph":"X","name":"of another program"}]}',
-        gzip.compress(b"a log"),
+        gzip.compress(b"a log", mtime=0),
         b"\x1f\x8bnot gzip after all",
         b"\n\nplain text",
     ],
