@@ -31,7 +31,14 @@ def in_code(traced):
 
 
 def test_public_names():
-    assert sorted(otel_gpu.__all__) == ["GPUInstrumentor", "flush", "pause", "resume"]
+    assert sorted(otel_gpu.__all__) == [
+        "GPUInstrumentor",
+        "RecordingError",
+        "flush",
+        "pause",
+        "read",
+        "resume",
+    ]
     assert all(callable(getattr(otel_gpu, name)) for name in otel_gpu.__all__)
 
 
