@@ -65,10 +65,12 @@ int on_event(PyObject* /*self*/, PyFrameObject* /*frame*/, int /*event*/, PyObje
 }
 
 #if PY_VERSION_HEX < 0x030C0000
-// A thread's hooks are plain fields, so its signal handler can set them without the GIL.
+// A thread's hooks are plain fields, so its signal handler can set them without the GIL. The thread
+// that has the GIL may be setting them too.
 void hook(PyThreadState& thread) {
-  thread.c_tracefunc = thread.c_profilefunc = on_event;
-  if (thread.tracing == 0) thread.cframe->use_tracing = 255;
+  std::atomic_ref(thread.c_tracefunc) = on_event;
+  std::atomic_ref(thread.c_profilefunc) = on_event;
+  if (thread.tracing == 0) std::atomic_ref(thread.cframe->use_tracing) = 255;
 }
 
 void hook_all_threads() {
