@@ -1,7 +1,6 @@
 """Asks running processes for their totals."""
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -46,24 +45,26 @@ class Job:
         while waiting and time.monotonic() < deadline:
             time.sleep(_POLL)
             for pid, words in list(waiting.items()):
-                for readings[pid] in _answer(words, question):
+                if reading := _answer(words, question):
+                    readings[pid] = reading
                     del waiting[pid]
         return readings
 
 
-def _answer(words: memoryview, question: int) -> Iterator[Reading]:
+def _answer(words: memoryview, question: int) -> Reading | None:
     """An answer to another `top`'s later question will do, unless it changes while we copy it."""
     if (answered := words[file.ANSWERED]) < question:
-        return
+        return None
     body = bytes(words[file.TOTALS :].cast("B")[: words[file.TOTALS_SIZE]])
     number, duration = words[file.STEP_NUMBER], words[file.STEP_DURATION]
     if words[file.ANSWERED] != answered:
-        return
+        return None
     with suppress(DecodeError, ValueError):
         (of_resource,) = ExportMetricsServiceRequest.FromString(body).resource_metrics
         metrics = (metric for scope in of_resource.scope_metrics for metric in scope.metrics)
-        yield Reading(
+        return Reading(
             attributes(of_resource.resource.attributes),
             {metric.name: list(read_points(metric)) for metric in metrics},
             *((number, duration / 1e9) if number >= 0 else (None, None)),
         )
+    return None

@@ -101,7 +101,7 @@ def report(
     from otel_gpu.recording.loader import load
     from otel_gpu.report import outputs
 
-    window = Window(start, end) if start or end else None
+    window = Window.between(start, end)
     with _plain_errors(path):
         recording = load(path.expanduser(), ranks=rank or (), pids=pid or (), window=window)
         files = outputs.Files(csv, html, perfetto, rocpd, unified_memory)
@@ -139,7 +139,7 @@ def diff(
     if latency and fail_over is None:
         raise typer.BadParameter("it needs a limit, as in --fail-over 5", param_hint="--latency")
     old, new = (
-        outputs.Side(path.expanduser(), Window(start, end) if start or end else None)
+        outputs.Side(path.expanduser(), Window.between(start, end))
         for path, start, end in zip(
             (a, b), _for_each_side(starts, "--from"), _for_each_side(ends, "--to"), strict=True
         )

@@ -13,6 +13,7 @@ from otel_gpu.cli import CommandError, steering_file
 from otel_gpu.cli.live_totals import Job, Reading
 from otel_gpu.messages import say
 from otel_gpu.recording.points import ratio
+from otel_gpu.recording.span_tree import NO_SPAN
 from otel_gpu.report import terminal
 from otel_gpu.report.table import Column, Record, Table
 from otel_gpu.schema import Attribute, Metric, ResourceAttribute
@@ -136,8 +137,9 @@ def _rows_of(change: _Change) -> Iterator[Record]:
 def _spans(changes: list[_Change]) -> Table:
     columns = [Column("span", "Span"), *_TIME_AND_SHARE]
     times = _summed(changes, Metric.SPAN_TIME, Attribute.SPAN_NAME)
+    whole = sum(times.values())
     rows: list[Record] = [
-        {"span": name or "(no span)", "time": spent, "share": spent / sum(times.values())}
+        {"span": name or NO_SPAN, "time": spent, "share": spent / whole}
         for name, spent in times.items()
     ]
     return Table("spans", "GPU time by span", columns, rows, rank_by="time")

@@ -39,6 +39,7 @@ class Inputs:
         """With `only`, it takes the files directly in `path` that have that in their name."""
         self.scratch = Scratch()
         self.has_damage = False
+        self.sound_until: dict[Path, int] = {}  # Where each damaged file's damage begins.
         self.is_cut_off = False  # Another profiler's file is, so its totals lack an unknown part.
         self._note = note
         if only:

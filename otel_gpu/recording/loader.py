@@ -85,7 +85,10 @@ def load(
     inputs = Inputs(path, notes.append, only=only)
     size = sum(part.size for files in inputs.processes for part in files.parts)
     with progress.reading("Reading", size) as advance:
-        found = (replace(files, advance=advance) for files in inputs.processes)
+        found = (
+            replace(files, advance=advance, sound_until=inputs.sound_until)
+            for files in inputs.processes
+        )
         read = (_up_to_damage(inputs, partial(read_process, files)) for files in found)
         processes = list(filter(None, read))
         if not processes:
@@ -120,10 +123,9 @@ def _up_to_damage(inputs: Inputs, read: Callable[[], T]) -> T:
             return read()
         except DamageError as error:
             # Damage that is found last may be in every message, so there is only one more try.
-            again = error.path in inputs.processes[0].sound_until
+            again = error.path in inputs.sound_until
             inputs.damage(f"{error}; {'all' if again else 'the rest'} of that file is left out")
-            for files in inputs.processes:
-                files.sound_until[error.path] = 0 if again else error.offset
+            inputs.sound_until[error.path] = 0 if again else error.offset
 
 
 def _choose(

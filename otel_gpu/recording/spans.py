@@ -108,6 +108,11 @@ class Spans:
         """For each application span, its parent's place among them, or -1."""
         return find(self.application["id"], self.application["parent"]).astype(np.int32)
 
+    def name_keys(self) -> Rows:
+        """For each application span, a number that those of its name in its process share."""
+        rows = self.application
+        return np.asarray(rows["process"].astype(np.int64) * len(self.texts) + rows["name"])
+
     @cached_property
     def launchers(self) -> Rows:
         """For each gpu.work, the place of the application span that launched it, or -1."""

@@ -41,6 +41,11 @@ class Window:
     start: Bound | None
     end: Bound | None
 
+    @classmethod
+    def between(cls, start: Bound | None, end: Bound | None) -> "Window | None":
+        """None for the whole run."""
+        return cls(start, end) if start or end else None
+
     def __str__(self) -> str:
         bounds = ("from", self.start), ("to", self.end)
         return " ".join(f"{word} {bound.text}" for word, bound in bounds if bound)

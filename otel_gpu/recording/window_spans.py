@@ -102,8 +102,7 @@ def _is_sample(process: Process, work: Rows) -> bool:
 def _holds_others(spans: Spans) -> Rows:
     """Spans such as a job's or an epoch's: they have steps inside, or hardly repeat."""
     application = spans.application
-    names = application["process"].astype(np.int64) * len(spans.texts) + application["name"]
-    _, name_of, calls = np.unique(names, return_inverse=True, return_counts=True)
+    _, name_of, calls = np.unique(spans.name_keys(), return_inverse=True, return_counts=True)
     above_steps = with_ancestors(np.flatnonzero(application["number"] >= 0), spans.parents)
     return np.asarray(above_steps | (calls[name_of] < FEWEST_REPEATS))
 

@@ -21,8 +21,6 @@ from otel_gpu.report.diff import Run, compare, latency_regressions, regressions,
 from otel_gpu.report.tables.devices import dropped
 from otel_gpu.units import printable
 
-_WIDEST_PROSE = 100
-
 
 class Files(NamedTuple):
     csv: Path | None
@@ -135,7 +133,7 @@ def summary(recording: Recording, as_json: bool) -> str:
         return data_files.as_json(contents.data(), notes=recording.notes)
     parts = list(map(_as_at_exit, recording.processes))
     if contents.verdict.shares:
-        parts.append(textwrap.fill(printable(contents.verdict.text), _WIDEST_PROSE))
+        parts.append(textwrap.fill(printable(contents.verdict.text), terminal.WIDEST_PROSE))
     if contents.findings:
         titles = (f"\n  {each.kind.title} ({printable(each.where)})" for each in contents.findings)
         parts.append("".join(["findings, which `otel-gpu report` explains:", *titles]))

@@ -79,7 +79,7 @@ def read(
     Raises `otel_gpu.RecordingError` if nothing there can be read, and OSError if it is not there.
     """
     first, last = (None if bound is None else Bound.parse(str(bound)) for bound in (start, end))
-    window = Window(first, last) if first or last else None
+    window = Window.between(first, last)
     recording = load(Path(path).expanduser(), ranks=ranks, pids=pids, window=window)
     report = Report.of(recording)
     recording.notes += caveats.repeated_runs(recording)

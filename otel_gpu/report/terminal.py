@@ -12,7 +12,7 @@ from otel_gpu.report.table import Table
 from otel_gpu.units import printable
 
 _WIDTH_IN_A_FILE = 240  # So that a name stays on one line, for grep.
-_WIDEST_PROSE = 100
+WIDEST_PROSE = 100
 
 
 def console() -> Console:
@@ -29,7 +29,7 @@ def print_report(report: Report, top: int) -> None:
         out.print("\nNo GPU work.")
     else:
         out.print()
-        out.print(Text(printable(report.verdict.text)), width=min(out.width, _WIDEST_PROSE))
+        out.print(Text(printable(report.verdict.text)), width=min(out.width, WIDEST_PROSE))
     for table in report.tables:
         print_table(out, table, top)
     traced = report.recording.traced
@@ -65,7 +65,7 @@ def _print_finding(out: Console, number: int, finding: Finding) -> None:
     out.print("\n", Text(f"{number}. {finding.kind.title}", "bold yellow"), sep="")
     grid = Grid.grid(padding=(0, 1))
     grid.add_column(style="dim")
-    grid.add_column(overflow="fold", max_width=_WIDEST_PROSE)
+    grid.add_column(overflow="fold", max_width=WIDEST_PROSE)
     parts = {"Where": finding.where, "Evidence": finding.evidence, "Try": finding.kind.advice}
     for heading, text in parts.items():
         grid.add_row(heading, Text(printable(text)))

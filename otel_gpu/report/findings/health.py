@@ -59,7 +59,7 @@ def _failed_spans(analysis: Analysis) -> Iterator[Occurrence]:
     rows = spans.application
     if not rows["failed"].any():
         return
-    keys = rows["process"].astype(np.int64) * len(spans.texts) + rows["name"]
+    keys = spans.name_keys()
     # By name, as a request may fail before its first launch.
     uses_gpu = np.isin(keys, keys[with_ancestors(spans.launchers, spans.parents)])
     untold = rows["failed"] & (spans.parents < 0) & (uses_gpu | np.isin(rows["kind"], SERVING))

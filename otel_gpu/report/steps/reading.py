@@ -56,9 +56,7 @@ def _names(spans: Spans, has_work: Rows) -> _Names:
     application = spans.application
     processes, names = application["process"].astype(np.int64), application["name"]
     # "layer 7" comes again in every step, and is left as it is.
-    distinct, counts = np.unique(
-        (processes * len(spans.texts) + names)[has_work], return_counts=True
-    )
+    distinct, counts = np.unique(spans.name_keys()[has_work], return_counts=True)
     of_keys = distinct % len(spans.texts)
     stem_of, number_of = np.arange(len(spans.texts)), np.full(len(spans.texts), -1)
     stems: dict[str, int] = {}
